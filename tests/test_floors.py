@@ -12,8 +12,8 @@ import tauband
 PACKAGE = Path(tauband.__file__).parent
 FLOORS = [
     "arrays levels scores crossing calibration error_bars",
-    "table data nn forecasters",
-    "periods backtesting evaluation gate auditing staffing validate",
+    "table pairing data nn forecasters",
+    "periods backtesting estimates evaluation comparison gate auditing staffing validate",
     "plots report notebook exercises cli __init__ __main__",
 ]
 FLOOR = {name: number for number, names in enumerate(FLOORS) for name in names.split()}

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from tauband.arrays import check_finite, numbers
 from tauband.calibration import calibrate_online
 from tauband.data.panel import Panel, make_panel
-from tauband.data.targets import Target, check_steps, duration
+from tauband.data.steps import check_steps, duration
+from tauband.data.targets import Target
 from tauband.data.windows import Windows, outcomes, windows_at
 from tauband.evaluation import reliability
 from tauband.forecasters import Forecaster, Progress, make_forecaster

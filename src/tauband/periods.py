@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tauband.data.panel import Panel, make_panel
-from tauband.data.targets import duration
+from tauband.data.steps import duration
 from tauband.data.windows import Examples, outcomes, season, windows_at
 
 MOST_LABELS = 2_000_000  # So a long horizon gets fewer windows, and memory stays bounded.

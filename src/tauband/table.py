@@ -18,8 +18,7 @@ from tauband.arrays import check_shapes
 from tauband.levels import check_levels, check_quantiles, interval, iqr, quantile_at
 
 HOUR = timedelta(hours=1)
-# How `Target.name` reads, as in "count over 30m" or "count over 16 x 30m".
-TARGET_NAME = re.compile(r"(?P<unit>\w+) over (?:(?P<bins>\d+) x )?(?P<step>\d+[wdhms])")
+LEVEL_NAME = r"^0?\.\d+$"
 
 
 def as_table(frame: Any) -> pl.DataFrame:
@@ -80,7 +79,7 @@ def level_name(level: float) -> str:
 def level_columns(table: Any) -> dict[str, float]:
     """The level of each quantile column, by name, in rising order of level."""
     columns = as_table(table).columns
-    found = sorted((float(name), name) for name in columns if re.fullmatch(r"0?\.\d+", name))
+    found = sorted((float(name), name) for name in columns if re.fullmatch(LEVEL_NAME, name))
     if not found:
         raise ValueError(
             f"A forecast table needs a column per level, named like '0.1'; got {columns}. "
@@ -107,7 +106,7 @@ def with_quantiles(table: Any, quantiles: ArrayLike, levels: ArrayLike) -> pl.Da
     table = as_table(table)
     values, grid = check_quantiles(quantiles, levels)
     check_shapes((len(table),), values.shape, len(grid))
-    return table.drop(pl.selectors.matches(r"^0?\.\d+$")).with_columns(
+    return table.drop(pl.selectors.matches(LEVEL_NAME)).with_columns(
         pl.Series(level_name(level), values[:, index]) for index, level in enumerate(grid)
     )
 
@@ -149,63 +148,6 @@ def local_time(table: pl.DataFrame, column: str = "timestamp") -> pl.Expr:
     )
 
 
-def check_same_target(one: pl.DataFrame, other: pl.DataFrame) -> None:
-    """Refuse to pair two tables that declare different targets (chapter 1)."""
-    if "target" in one.columns and "target" in other.columns:
-        ours, theirs = (set(table["target"].drop_nulls().unique()) for table in (one, other))
-        if not ours <= theirs:
-            raise ValueError(
-                f"A forecast is scored only on its own target; got a forecast of "
-                f"{min(ours - theirs)!r} against {', '.join(map(repr, sorted(theirs)))}. "
-                "Build both from the same Target."
-            )
-
-
-def check_labels_fit(table: pl.DataFrame, labels: pl.DataFrame) -> None:
-    """Refuse labels of another target. Those that name none are taken to be for single bins."""
-    check_same_target(table, labels)
-    if "target" not in table.columns or "target" in labels.columns:
-        return
-    for target in table["target"].drop_nulls().unique():
-        if not (parts := TARGET_NAME.fullmatch(str(target))):
-            continue
-        found = "single bins" if parts["bins"] else ""
-        if "timestamp" in labels.columns and labels.schema["timestamp"].is_temporal():
-            starts = labels["timestamp"].cast(pl.Datetime("us"))
-            if "series" in labels.columns:  # Series in different zones start their days apart.
-                starts = starts.filter(labels["series"] == labels["series"].first())
-            starts = starts.unique().sort()
-            overlaps = starts.dt.offset_by(parts["step"]) > starts.shift(-1)
-            found = "shorter bins" if overlaps.sum() > len(starts) / 2 else found
-        if found:
-            raise ValueError(
-                f"A forecast is scored only on its own target; got a forecast of {target!r} "
-                f"against outcomes of {found}. Build the outcomes with Target.labels."
-            )
-
-
-def aligned_keys(one: pl.DataFrame, other: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    """`other` with its key columns in the types of `one`, so that the two can be joined."""
-    for key in keys:
-        zones = [getattr(table.schema[key], "time_zone", None) for table in (one, other)]
-        if (zones[0] is None) != (zones[1] is None):
-            raise ValueError(
-                f"{key!r} must have a time zone in both tables or in neither; got {zones[0]} and "
-                f"{zones[1]}. Give both the same clock."
-            )
-        ours, theirs = one.schema[key], other[key]
-        converted = theirs.cast(ours, strict=False)
-        # A time of day would be cut off to make a date, and a name does not convert to a number.
-        cut = ours == pl.Date and theirs.dtype == pl.Datetime and (converted != theirs).any()
-        if cut or converted.null_count() > theirs.null_count():
-            raise ValueError(
-                f"{key!r} must be of one kind in both tables; got {ours} and {theirs.dtype}. "
-                "Check that they belong together, and convert one."
-            )
-        other = other.with_columns(converted)
-    return other
-
-
 def check_unique(table: pl.DataFrame, keys: list[str], what: str, advice: str = "") -> None:
     """Refuse a table in which two rows share their keys."""
     rows = table.select(keys)
@@ -215,23 +157,3 @@ def check_unique(table: pl.DataFrame, keys: list[str], what: str, advice: str = 
             f"{what} must have one row per {' and '.join(keys)}; got a duplicate of "
             f"{', '.join(map(str, twice.row(0)))}. {advice or 'Remove or combine the duplicates.'}"
         )
-
-
-def attach_labels(table: Any, labels: Any) -> pl.DataFrame:
-    """The forecasts with `observed` taken from `labels`, matched by series and timestamp.
-
-    `labels` holds the outcomes in `observed` or `value`. A forecast without one keeps a missing
-    label, and labels of another target are refused.
-    """
-    table, labels = as_table(table), as_table(labels)
-    check_labels_fit(table, labels)
-    outcome = "observed" if "observed" in labels.columns else "value"
-    keys = ["series", "timestamp"]
-    require_columns(table, keys, "The forecast table")
-    require_columns(labels, [*keys, outcome], "The table of labels")
-    keys += ["target"] if "target" in table.columns and "target" in labels.columns else []
-    labels = labels.select(*keys, observed=pl.col(outcome).cast(pl.Float64))
-    check_unique(labels, keys, "The table of labels")
-    return table.drop("observed", strict=False).join(
-        aligned_keys(table, labels, keys), on=keys, how="left", maintain_order="left"
-    )

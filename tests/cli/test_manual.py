@@ -8,7 +8,7 @@ from pathlib import Path
 from tauband import backtesting
 from tauband.cli import main
 from tauband.cli.options import make_parser
-from tauband.data import files, grid
+from tauband.data import csv_text, grid, headers
 
 BOOK = Path(__file__).parents[2] / "book"
 COMMANDS = (BOOK / "commands.md").read_text(encoding="utf-8")
@@ -49,9 +49,9 @@ def test_the_page_lists_exactly_the_options_that_exist():
 def test_the_stated_limits_are_the_real_ones():
     table = (BOOK / "formats.md").read_text(encoding="utf-8").split("## Limits")[1]
     assert [int(limit.replace(",", "")) for limit in re.findall(r"\| ([\d,]+)", table)] == [
-        files.MAX_CSV_BYTES,
-        files.MAX_CELLS,
-        files.MAX_COLUMNS,
+        csv_text.MAX_CSV_BYTES,
+        headers.MAX_CELLS,
+        headers.MAX_COLUMNS,
         grid.MAX_CELLS,
         backtesting.MAX_FORECASTS,
     ]

@@ -7,8 +7,9 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from tauband.data import files
-from tauband.data.files import check_output, read_forecasts, read_history, write_table
+from tauband.data import csv_text, headers
+from tauband.data.files import read_forecasts, read_history, write_table
+from tauband.data.writing import check_output
 
 CSV = "series,timestamp,value\n01,2024-01-13 06:00,1.5\nNA,2024-01-13 06:00,\nCafé,2024-01-14,2\n"
 ROWS = [
@@ -86,7 +87,9 @@ def test_named_columns_win_and_must_exist():
 def test_limits(tmp_path, monkeypatch, limit, name):
     table = pl.DataFrame({"series": ["a"] * 1000, "timestamp": "2024-01-01", "value": 1})
     write_table(table, tmp_path / name)
-    monkeypatch.setattr(files, limit, 2 if limit == "MAX_COLUMNS" else 2000)
+    monkeypatch.setattr(
+        csv_text if "CSV" in limit else headers, limit, 2 if limit == "MAX_COLUMNS" else 2000
+    )
     with pytest.raises(ValueError, match="may hold"):
         read_history(tmp_path / name)
 

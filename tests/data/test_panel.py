@@ -21,7 +21,7 @@ def plus(time, value=1):
     ("history", "message"),
     [
         (plus(HOURS[5]), "duplicate of a, 2024-01-01 05:00"),
-        (plus(datetime(2024, 1, 3, 4, 17)), "regular step of 1:00:00; got 2024-01-03 04:17"),
+        (plus(datetime(2024, 1, 3, 4, 17)), "regular step of 1h; got 2024-01-03 04:17"),
         (plus(datetime(2204, 1, 3)), "got 2204-01-03 .* stray date"),
         (plus(datetime(1970, 1, 1)), "got 1970-01-01 .* stray date"),
         (plus(None), "needs a timestamp"),

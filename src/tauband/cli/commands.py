@@ -14,7 +14,7 @@ import polars as pl
 import tauband as tb
 from tauband import backtesting
 from tauband.cli import terminal
-from tauband.data import files
+from tauband.data import files, writing
 
 VERDICTS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -33,8 +33,8 @@ def forecast(options: Namespace) -> int:
 def _issue(
     options: Namespace, run: Callable[..., pl.DataFrame], summary: Callable[..., str]
 ) -> int:
-    files.check_ending(options.out)
-    files.check_output(options.out, [options.history])
+    writing.check_ending(options.out)
+    writing.check_output(options.out, [options.history])
     history = files.read_history(options.history, **_reading(options))
     run = partial(
         run,
@@ -50,7 +50,7 @@ def _issue(
     with warnings.catch_warnings(record=True) as caught, terminal.progress_bar() as progress:
         warnings.simplefilter("always", backtesting.CalibrationWarning)
         table = run(model=options.model, calibrate=not options.no_calibration, progress=progress)
-    files.write_table(table, options.out, [options.history])
+    writing.write_table(table, options.out, [options.history])
     print(
         f"Wrote {len(table):,} forecasts of {table['series'].n_unique():,} series to {options.out}."
     )
@@ -65,7 +65,7 @@ def audit(options: Namespace) -> int:
     """`tauband audit`."""
     inputs = [path for path in (options.forecasts, options.observed, options.baseline) if path]
     if options.html is not None:
-        files.check_output(options.html, inputs)
+        writing.check_output(options.html, inputs)
     reading = _reading(options)
     table = files.read_forecasts(options.forecasts, options.observed, **reading)
     baseline = None
@@ -74,7 +74,7 @@ def audit(options: Namespace) -> int:
     by = _as_in_header(options.by, table)
     result = tb.audit(table, baseline=baseline, by=by, coverage=options.coverage)
     if options.html is not None:
-        files.write_text(tb.report.page(result), options.html, inputs)
+        writing.write_text(tb.report.page(result), options.html, inputs)
     print(result.to_json() if options.json else tb.report.text(result))
     return VERDICTS[result.verdict]
 

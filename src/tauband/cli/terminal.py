@@ -7,10 +7,11 @@ from math import isfinite
 
 import polars as pl
 
-from tauband.evaluation import compare, summarise
+from tauband.comparison import compare
+from tauband.evaluation import summarise
 from tauband.forecasters import Progress
 from tauband.levels import has_level
-from tauband.report import number, printable
+from tauband.report.wording import number, printable
 from tauband.table import level_columns, local_time
 
 BASELINE = "seasonal baseline"

@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from tauband.data.steps import spell
 from tauband.table import local_time
 
 HOUR = 3_600_000_000  # Times are held as whole microseconds.
@@ -83,7 +84,7 @@ def lay_grid(history: pl.DataFrame, series: np.ndarray, spare: int) -> tuple[Gri
 
 
 def _spell(step: int) -> str:
-    return str(timedelta(microseconds=int(step))).removesuffix(", 0:00:00")
+    return spell(timedelta(microseconds=int(step)))
 
 
 def _refuse(history: pl.DataFrame, row: int, rule: str, remedy: str = "") -> None:

@@ -7,14 +7,8 @@ from polars.selectors import by_name
 
 from tauband.data import cells
 from tauband.data.cells import ROW, Style, refuse
-from tauband.table import (
-    aligned_keys,
-    check_labels_fit,
-    check_unique,
-    level_columns,
-    level_name,
-    require_columns,
-)
+from tauband.pairing import aligned_keys, check_labels_fit
+from tauband.table import LEVEL_NAME, check_unique, level_columns, level_name, require_columns
 
 # What other tools call our columns. The first name that a table has is used.
 ALIASES = {
@@ -297,6 +291,6 @@ def _among(table: pl.DataFrame, names: list[str]) -> list[str]:
 
 
 def _in_order(table: pl.DataFrame, first: list[str]) -> pl.DataFrame:
-    levels = sorted(name for name in table.columns if re.fullmatch(r"0\.\d+", name))
+    levels = sorted(name for name in table.columns if re.fullmatch(LEVEL_NAME, name))
     rest = [name for name in table.columns if name not in levels]
     return table[_among(table, [*first, *rest, *levels])]

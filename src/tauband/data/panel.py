@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tauband.data.cells import ROW, Style, times
 from tauband.data.grid import Grid, lay_grid
-from tauband.data.targets import check_steps
+from tauband.data.steps import check_steps
 from tauband.table import as_names, as_table, check_unique, require_columns
 
 HISTORY_COLUMNS = ("series", "timestamp", "value", "utc_offset")

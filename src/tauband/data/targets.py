@@ -1,50 +1,18 @@
 """Say exactly what is forecast, and build its labels and features by the clock."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from numbers import Integral
 from typing import Any
 
 import polars as pl
 
-from tauband.table import aligned_keys, as_table, check_unique, local_time, require_columns
+from tauband.data.steps import check_steps, duration, spell
+from tauband.pairing import aligned_keys
+from tauband.table import as_table, check_unique, local_time, require_columns
 
 UNITS = ("count", "rate", "time_to_clear", "value")
-_SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _TIME = pl.col("timestamp")
-
-
-def duration(length: str | timedelta) -> timedelta:
-    """Read a positive length of time such as "30m", "6h", "28d" or "2w".
-
-    >>> duration("90m")
-    datetime.timedelta(seconds=5400)
-    """
-    parsed = length
-    if isinstance(length, str) and (match := re.fullmatch(r"(\d{1,8})([wdhms])", length.strip())):
-        parsed = timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
-    if not isinstance(parsed, timedelta) or parsed <= timedelta(0):
-        raise ValueError(
-            f"A duration is a positive whole number and a unit (s, m, h, d or w), got {length!r}. "
-            "Write it as '30m', '6h', '28d' or '2w'."
-        )
-    return parsed
-
-
-def check_steps(**counts: int) -> None:
-    """Refuse any of the named options that is not a whole number from 1."""
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"{name} must be a whole number, got {count!r}. Give 1 or more.")
-
-
-def _spell(length: timedelta) -> str:
-    for unit, seconds in _SECONDS.items():
-        if not length % timedelta(seconds=seconds):
-            return f"{length // timedelta(seconds=seconds)}{unit}"
-    return f"{length.total_seconds()}s"
 
 
 @dataclass(frozen=True, init=False)
@@ -92,7 +60,7 @@ class Target:
     def name(self) -> str:
         """The text in a table's `target` column. Labels are the same at every horizon."""
         bins = f"{self.sum_over} x " if self.sum_over > 1 else ""
-        return f"{self.unit} over {bins}{_spell(self.step)}"
+        return f"{self.unit} over {bins}{spell(self.step)}"
 
     def labels(self, records: Any, *, outages: Any = None) -> pl.DataFrame:
         """What happened, with hindsight: `series`, `timestamp`, `observed` and `target`.
@@ -111,7 +79,7 @@ class Target:
             bins = self._minutes_to_clear(frame)
             # The wait is known only if the records run on to the end of the bin in which it ends.
             cleared = _TIME + pl.duration(seconds=pl.col("value").fill_null(0) * 60)
-            bins = _blank(bins, outages, self._later(cleared.dt.truncate(_spell(self.step))))
+            bins = _blank(bins, outages, self._later(cleared.dt.truncate(spell(self.step))))
         else:
             bins = self._counts(frame) if "completed_at" in frame else self._history(frame)
             bins = _blank(bins, outages, self._later(_TIME))
@@ -162,10 +130,10 @@ class Target:
         for lag in map(duration, [lags] if isinstance(lags, str | timedelta) else lags):
             if lag % self.step:
                 raise ValueError(
-                    f"A lag is a whole number of {_spell(self.step)} bins, got {_spell(lag)}. "
+                    f"A lag is a whole number of {spell(self.step)} bins, got {spell(lag)}. "
                     "Use a multiple: a bin that has not ended cannot be seen."
                 )
-            wanted = rows.with_columns(timestamp=issued.dt.offset_by("-" + _spell(lag)))
+            wanted = rows.with_columns(timestamp=issued.dt.offset_by("-" + spell(lag)))
             seen = (
                 wanted.join(arrivals.drop_nulls("value"), on=["series", "timestamp"])
                 .filter(pl.col("recorded_at") <= issued)
@@ -175,7 +143,7 @@ class Target:
             rows = wanted.join(seen, on=["series", "issue_time"], how="left")
             rows = rows.with_columns(pl.col("value").fill_null(silence))
             rows = _blank(rows, outages, self._later(_TIME))
-            rows = rows.with_columns(pl.col("value").alias(f"lag_{_spell(lag)}")).drop("value")
+            rows = rows.with_columns(pl.col("value").alias(f"lag_{spell(lag)}")).drop("value")
 
         horizons = pl.DataFrame({"horizon": range(1, self.horizon + 1)})
         return (
@@ -204,7 +172,7 @@ class Target:
         step = self.step // timedelta(microseconds=1)
         if len(astray := frame.filter(elapsed % step != 0)):
             raise ValueError(
-                f"{what} must start a {_spell(self.step)} bin, got {astray['timestamp'][0]}. "
+                f"{what} must start a {spell(self.step)} bin, got {astray['timestamp'][0]}. "
                 "Check the target's step, or round the time down."
             )
         return elapsed // step
@@ -219,7 +187,7 @@ class Target:
         closest = self._check_grid(frame, "A timestamp").unique().sort().diff().min()
         if closest not in (None, 1):
             raise ValueError(
-                f"The history's step must be the target's, {_spell(self.step)}, got rows "
+                f"The history's step must be the target's, {spell(self.step)}, got rows "
                 f"{closest!s} such steps apart. Declare the history's own step."
             )
         return frame.select(
@@ -236,7 +204,7 @@ class Target:
         return _times(done, "completed_at", *needed).select(
             "series",
             *needed,
-            timestamp=pl.col("completed_at").dt.truncate(_spell(self.step)),
+            timestamp=pl.col("completed_at").dt.truncate(spell(self.step)),
             value=1.0,
         )
 
@@ -244,7 +212,7 @@ class Target:
         counts = self._log(frame).group_by("series", "timestamp").agg(pl.col("value").sum())
         self._check_grid(counts, "A bin, even after a clock change,")
         grid = counts.select(
-            timestamp=pl.datetime_range(_TIME.min(), _TIME.max(), _spell(self.step))
+            timestamp=pl.datetime_range(_TIME.min(), _TIME.max(), spell(self.step))
         )
         return (
             frame.select(pl.col("series").unique())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tauband.data.targets import check_steps
+from tauband.data.steps import check_steps
 from tauband.data.windows import Examples, Windows
 
 LAST_RESORT_VALUES = 48

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tauband.data.targets import check_steps
+from tauband.data.steps import check_steps
 from tauband.data.windows import Examples, Windows
 from tauband.forecasters.neural import NeuralForecaster
 from tauband.forecasters.scaling import Scaled, mean, median, trailing_mean

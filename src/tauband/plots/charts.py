@@ -1,80 +1,17 @@
-"""The book's figures, in one style. Each chart draws on the `ax` it is given, or on a new one."""
+"""Three charts of forecasts. Each draws on the `ax` it is given, or on a new one."""
 
-import json
-from base64 import b64encode
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from html import escape
-from io import BytesIO
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import polars as pl
-from matplotlib import dates, font_manager
+from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
+from tauband.plots.theme import FORECAST, LEGEND, MUTED, OUTCOME, REFERENCE, WIDTH, as_written
 from tauband.table import as_names, as_table, local_time, to_arrays
-
-# A colour keeps its role through the book. The hues are Okabe and Ito's, chosen to stay
-# distinct under the common kinds of colour blindness.
-FORECAST = "#0072b2"
-OUTCOME = "#22262b"
-TRUTH = "#009e73"
-BASELINE = "#e69f00"
-WARNING = "#d55e00"
-ALTERNATIVE = "#cc79a7"
-SKY = "#56b4e9"
-MUTED = "#8a8f98"
-
-REFERENCE: dict[str, Any] = {"color": OUTCOME, "linestyle": "--", "linewidth": 1}
-LEGEND: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3}
-
-# Six inches of 12-point text is still legible when a phone shrinks it to 360 pixels.
-_WIDTH = 6.0
-_STYLE: dict[Any, Any] = {
-    "figure.figsize": (_WIDTH, 3.6),
-    "figure.dpi": 110,
-    "figure.facecolor": "white",
-    "figure.constrained_layout.use": True,
-    "font.size": 12,
-    "text.color": OUTCOME,
-    "axes.prop_cycle": cycler(color=[FORECAST, BASELINE, ALTERNATIVE, SKY, WARNING, TRUTH]),
-    "axes.titlesize": 12,
-    "axes.titleweight": "bold",
-    "axes.titlelocation": "left",
-    "axes.edgecolor": MUTED,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e9ebee",
-    "lines.linewidth": 2,
-    "lines.markersize": 5,
-    "xtick.labelsize": 11,
-    "ytick.labelsize": 11,
-    "legend.fontsize": 11,
-    "legend.frameon": False,
-    "legend.handlelength": 1.4,
-    "legend.handletextpad": 0.5,
-    "legend.columnspacing": 1.1,
-    "legend.borderaxespad": 0.2,
-    "date.converter": "concise",
-}
-
-
-def use_style() -> None:
-    """Give every later Matplotlib figure the book's style."""
-    mpl.rcParams.update(_STYLE)
-
-
-def style() -> AbstractContextManager[None]:
-    """Apply the book's style inside a `with` block only."""
-    return mpl.rc_context(_STYLE)
 
 
 def fan_chart(
@@ -119,7 +56,7 @@ def fan_chart(
         ax.plot(*_with_gaps(table, observed), "o", color=OUTCOME, ms=size, label="Outcome")
     ticks = dates.AutoDateLocator(minticks=3, maxticks=7)
     ax.xaxis.set(major_locator=ticks, major_formatter=dates.ConciseDateFormatter(ticks))
-    ax.set_ylabel(unit, **_as_written(unit))
+    ax.set_ylabel(unit, **as_written(unit))
     ax.legend(**LEGEND)
     return ax
 
@@ -153,7 +90,7 @@ def reliability(
         named = [line for line in ax.lines if line.get_gid() == "named"]
         ax.lines[-1].set_gid("named")
         for text in ax.legend(handles=[*named, ax.lines[-1]], loc="upper left").get_texts():
-            text.set(**_as_written(text.get_text()))
+            text.set(**as_written(text.get_text()))
     return ax
 
 
@@ -188,7 +125,7 @@ def coverage_width(
     ax.plot(covered, rows, "o", color=color, markersize=7)
     ax.update_datalim([(max(coverage - 0.1, 0), 0), (min(coverage + 0.1, 1), 0)])
     names = [name if len(name) <= 24 else f"{name[:13]}…{name[-10:]}" for name in names]
-    ax.set_yticks(rows, names, **_as_written("".join(names)))
+    ax.set_yticks(rows, names, **as_written("".join(names)))
     ax.set(ylim=(summary.height - 0.4, -0.6), xlabel=f"Coverage (nominal {100 * coverage:g}%)")
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -202,106 +139,12 @@ def coverage_width(
     return ax
 
 
-@dataclass(frozen=True, repr=False)
-class Slider:
-    """A figure with a slider. A notebook shows it; `html` needs no kernel and no network."""
-
-    label: str
-    html: str
-
-    def __repr__(self) -> str:
-        return f"<Slider: {self.label}>"
-
-    def _repr_html_(self) -> str:
-        return self.html
-
-
-def slider(
-    draw: Callable[[Any, Any], str | None],
-    values: Iterable[Any],
-    *,
-    label: str,
-    alt: str,
-    start: Any = None,
-    fmt: str = "{:g}",
-    panels: int = 1,
-    height: float = 3.6,
-) -> Slider:
-    """Draw one frame for each value, and put a slider over them that opens at `start`.
-
-    `draw(ax, value)` draws a frame, and may return a sentence to show with it. With several
-    `panels`, one above another, `ax` is an array. Fix the axis limits so that frames line up.
-    """
-    values = list(values)
-    shown = [fmt.format(value) for value in values]
-    opening = shown[:1] if start is None else [fmt.format(start)]
-    if len(shown) < 2 or opening[0] not in shown:
-        raise ValueError(
-            f"A slider needs two or more values, with start among them; got {shown} and "
-            f"start={start}. Add values, or leave start out."
-        )
-    first = shown.index(opening[0])
-    frames = {}
-    places: list[Any] = []
-    with style():
-        # Laying out only the opening frame halves the time, and stops the axes from jumping.
-        for index in dict.fromkeys([first, *range(len(values))]):
-            mpl.rcParams["figure.constrained_layout.use"] = not places
-            figure = Figure(figsize=(_WIDTH, height))
-            axes = figure.subplots(panels)
-            note = draw(axes, values[index]) or ""
-            for ax, place in zip(figure.axes, places, strict=False):
-                ax.set_position(place)
-            image = BytesIO()
-            figure.savefig(image, format="webp", pil_kwargs={"quality": 78, "method": 2})
-            places = places or [ax.get_position() for ax in figure.axes]
-            source = "data:image/webp;base64," + b64encode(image.getvalue()).decode()
-            frames[index] = (shown[index], note, source)
-    value, note, source = frames[first]
-    # Without "suppress-shortcuts", JupyterLab would take the arrow keys for itself.
-    html = f"""<div class="tauband-slider tex2jax_ignore mathjax_ignore"
- style="max-width:660px;margin:auto">
-<label style="display:block"><strong>{escape(label)}: <output>{escape(value)}</output></strong>
-<input type="range" min="0" max="{len(values) - 1}" value="{first}" autocomplete="off"
- aria-label="{escape(label)}" aria-valuetext="{escape(value)}" oninput="{_SHOW_FRAME}"
- style="display:block;width:100%;height:2.2em;margin:0;cursor:pointer;accent-color:{FORECAST}"
- data-lm-suppress-shortcuts="true"
- data-frames="{escape(json.dumps([frames[index] for index in sorted(frames)]))}"></label>
-<img src="{source}" alt="{escape(alt)}" style="width:100%;aspect-ratio:{_WIDTH / height:.4f}">
-<p aria-live="polite" style="margin:.4em 0;min-height:3em">{escape(note)}</p></div>"""
-    return Slider(label, html)
-
-
-_SHOW_FRAME = (
-    "const [value, note, source] = JSON.parse(this.dataset.frames)[this.value];"
-    "const box = this.closest('div');"
-    "box.querySelector('output').textContent = value;"
-    "box.querySelector('p').textContent = note;"
-    "box.querySelector('img').src = source;"
-    "this.setAttribute('aria-valuetext', value);"
-)
-
-
 def _axes(ax: Axes | None, height: float = 3.6) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot  # only here, so that a caller with an `ax` needs no backend
 
-    return pyplot.subplots(figsize=(_WIDTH, height), layout="constrained")[1]
-
-
-def _as_written(words: str) -> dict[str, Any]:
-    """Options for a user's text: `$` starts no formula, and other fonts supply other scripts."""
-    families = list(mpl.rcParams["font.family"])
-    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
-    lacking = {ord(sign) for sign in words if sign.isprintable()} - usual.get_charmap().keys()
-    for font in font_manager.fontManager.ttflist:
-        # Matplotlib's Last Resort font has a box for every character.
-        if lacking and (font.style, font.weight) == ("normal", 400) and "Resort" not in font.name:
-            supplied = lacking & font_manager.get_font(font.fname).get_charmap().keys()
-            families += [font.name] * bool(supplied)
-            lacking -= supplied
-    return {"parse_math": False, "family": families}
+    return pyplot.subplots(figsize=(WIDTH, height), layout="constrained")[1]
 
 
 def _floats(frame: pl.DataFrame, *columns: str) -> np.ndarray:
