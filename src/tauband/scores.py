@@ -5,22 +5,15 @@ a missing label: it scores NaN by itself and is left out of every average. A for
 finite is never left out, so it makes the average NaN. So does having no label at all.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tauband.arrays import check_shapes, numbers, same_shape
-from tauband.levels import (
-    check_levels,
-    check_symmetric,
-    interval,
-    interval_levels,
-    quantile_at,
-)
+from tauband.levels import check_levels, check_symmetric, interval, interval_levels, quantile_at
 
-BLOCK_VALUES = 32_768  # Few enough that a block's temporary arrays stay in the processor's cache.
+BLOCK_VALUES = 131_072  # Few enough that a block's temporary arrays stay in the processor's cache.
 
 
 def pinball_of_error(error: Any, levels: Any) -> Any:
@@ -55,34 +48,27 @@ def pinball(observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> np.
 
 
 @np.errstate(invalid="ignore")
-def _pinball_totals(y: np.ndarray, q: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each level's total loss and the number of labels, block by block to keep memory flat."""
-    rows = max(1, min(len(y), BLOCK_VALUES // len(grid)))
-    levels, totals, labels = np.tile(grid, rows), np.zeros(rows * len(grid)), 0
-    for start in range(0, len(y), rows):
-        outcomes, block = y[start : start + rows].astype(float), q[start : start + rows]
-        if (missing := np.isnan(outcomes)).any():
-            totals[: len(grid)] += (0.0 * block[missing]).sum(axis=0)  # NaN unless all are finite.
-            outcomes, block = outcomes[~missing], block[~missing]
-        # Flat arrays, because NumPy is slow along a last axis as short as the levels'.
-        error = outcomes.repeat(len(grid))
-        error -= block.ravel()
-        totals[: error.size] += pinball_of_error(error, levels[: error.size])
-        labels += len(outcomes)
-    return totals.reshape(rows, -1).sum(axis=0), labels
-
-
-@np.errstate(invalid="ignore")
 def _pinball_by_level(observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> np.ndarray:
-    """Each level's mean loss. A large input is halved between two threads."""
+    """Each level's mean loss, summed block by block to keep memory flat."""
     y, q, grid = check_forecast(observed, quantiles, levels, dtype=None)
     y, q = y.reshape(-1), q.reshape(-1, len(grid))
-    if q.size < 32 * BLOCK_VALUES:
-        return np.divide(*_pinball_totals(y, q, grid))
-    with ThreadPoolExecutor(2) as pool:
-        halves = pool.map(_pinball_totals, np.array_split(y, 2), np.array_split(q, 2), [grid] * 2)
-        totals, labels = zip(*halves, strict=True)
-    return np.sum(totals, axis=0) / sum(labels)
+    rows = max(1, BLOCK_VALUES // len(grid))
+    ones = np.ones(min(rows, len(y)))
+    net, gross, labels = np.zeros(len(grid)), np.zeros(len(grid)), 0
+    for start in range(0, len(y), rows):
+        outcomes, block = np.asarray(y[start : start + rows], float), q[start : start + rows]
+        if (missing := np.isnan(outcomes)).any():
+            net += (0.0 * block[missing]).sum(axis=0)  # NaN unless all are finite.
+            outcomes, block = outcomes[~missing], block[~missing]
+        # Along so short an axis, `repeat` and `@` are much quicker than broadcasting and `sum`.
+        error = outcomes.repeat(len(grid)).reshape(block.shape)
+        error -= block
+        net += ones[: len(block)] @ error
+        gross += ones[: len(block)] @ np.abs(error, out=error)
+        labels += len(block)
+    # The loss is a straight line on each side of 0, so the errors of one sign can be added first.
+    positive, negative = (net + gross) / 2, (net - gross) / 2
+    return (pinball_of_error(positive, grid) + pinball_of_error(negative, grid)) / labels
 
 
 def mean_pinball(observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> float:
