@@ -5,6 +5,7 @@ a missing label: it scores NaN by itself and is left out of every average. A for
 finite is never left out, so it makes the average NaN. So does having no label at all.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,24 +49,33 @@ def pinball(observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> np.
 
 
 @np.errstate(invalid="ignore")
+def _error_sums(y: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Per level: the sum of the errors, the sum of their sizes, and their number."""
+    rows = max(1, min(len(y), BLOCK_VALUES // q.shape[1]))
+    sums, space = np.zeros((3, q.shape[1])), np.empty((q.shape[1], rows))
+    for start in range(0, len(y), rows):  # Block by block, to keep memory flat.
+        outcomes, block = np.asarray(y[start : start + rows], float), q[start : start + rows].T
+        # The levels go first here, because NumPy is slow along a last axis as short as theirs.
+        error = np.subtract(outcomes, block, out=space[:, : len(outcomes)])
+        if len(missing := np.flatnonzero(np.isnan(outcomes))):
+            error[:, missing] = 0.0 * block[:, missing]  # NaN unless those forecasts are finite.
+        sums[0] += np.einsum("ij->i", error)  # The same as sum(axis=1), and quicker.
+        sums[1] += np.einsum("ij->i", np.abs(error, out=error))
+        sums[2] += len(outcomes) - len(missing)
+    return sums
+
+
+@np.errstate(invalid="ignore")
 def _pinball_by_level(observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> np.ndarray:
-    """Each level's mean loss, summed block by block to keep memory flat."""
+    """Each level's mean loss. A large input is halved between two threads."""
     y, q, grid = check_forecast(observed, quantiles, levels, dtype=None)
     y, q = y.reshape(-1), q.reshape(-1, len(grid))
-    rows = max(1, BLOCK_VALUES // len(grid))
-    ones = np.ones(min(rows, len(y)))
-    net, gross, labels = np.zeros(len(grid)), np.zeros(len(grid)), 0
-    for start in range(0, len(y), rows):
-        outcomes, block = np.asarray(y[start : start + rows], float), q[start : start + rows]
-        if (missing := np.isnan(outcomes)).any():
-            net += (0.0 * block[missing]).sum(axis=0)  # NaN unless all are finite.
-            outcomes, block = outcomes[~missing], block[~missing]
-        # Along so short an axis, `repeat` and `@` are much quicker than broadcasting and `sum`.
-        error = outcomes.repeat(len(grid)).reshape(block.shape)
-        error -= block
-        net += ones[: len(block)] @ error
-        gross += ones[: len(block)] @ np.abs(error, out=error)
-        labels += len(block)
+    if q.size < 8 * BLOCK_VALUES:
+        net, gross, labels = _error_sums(y, q)
+    else:
+        with ThreadPoolExecutor(2) as pool:
+            halves = pool.map(_error_sums, np.array_split(y, 2), np.array_split(q, 2))
+        net, gross, labels = np.add(*halves)
     # The loss is a straight line on each side of 0, so the errors of one sign can be added first.
     positive, negative = (net + gross) / 2, (net - gross) / 2
     return (pinball_of_error(positive, grid) + pinball_of_error(negative, grid)) / labels
