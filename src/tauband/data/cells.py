@@ -145,22 +145,25 @@ def _parse_times(
     offset = pl.duration(minutes=pl.when(sign == "-").then(-ahead).otherwise(ahead), time_unit="us")
     clock_part = r"[T ,]+(\d\d?:\d\d.*)$"
     day, clock = local.str.replace(clock_part, ""), local.str.extract(clock_part).fill_null("0:00")
-    clock = pl.coalesce(clock.str.to_time(form, strict=False) for form in CLOCKS)
+    parts = seen.to_frame().select(local=local, day=day, clock=clock)
+    parts = parts.with_columns(
+        hyphenated=pl.col("day").str.replace_all(r"[/., ]+", "-"),
+        clock=pl.coalesce(pl.col("clock").str.to_time(form, strict=False) for form in CLOCKS),
+    )
 
-    def read(form: str, date: pl.Expr) -> pl.Series:
+    def read(form: str, date: str) -> pl.Series:
         if any(minutes in form for minutes in ("%M", "%R", "%T")):
-            time = local.str.to_datetime(form, strict=False, time_unit="us")
+            time = pl.col("local").str.to_datetime(form, strict=False, time_unit="us")
         else:
-            time = date.str.to_date(form, strict=False).dt.combine(clock, "us")
+            time = pl.col(date).str.to_date(form, strict=False).dt.combine(pl.col("clock"), "us")
         # %Y would take the 24 of 31/01/24 for the year 24.
-        return seen.to_frame().select(pl.when(time.dt.year() >= 1000).then(time)).to_series()
+        return parts.select(pl.when(time.dt.year() >= 1000).then(time).alias(name)).to_series()
 
     def each_row(values: pl.Series) -> pl.Series:
         return cells.replace_strict(seen, values)
 
-    hyphenated = day.str.replace_all(r"[/., ]+", "-")
-    readings = [read(date_format, day)] if date_format else []
-    readings += [read(form, hyphenated) for form in (DATES[:1] if date_format else DATES)]
+    readings = [read(date_format, "day")] if date_format else []
+    readings += [read(form, "hyphenated") for form in (DATES[:1] if date_format else DATES)]
     best, *others = sorted(readings, key=pl.Series.null_count)
     remedy = "Give the spelling, as in --date-format %d/%m/%Y (date_format= in Python)."
     parsed = each_row(best)
