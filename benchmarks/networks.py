@@ -77,16 +77,16 @@ def heads(options):
 
 
 def default_network(options):
-    """The network of the default model, with its inputs already built from the history."""
+    """All three networks of the default model, with and without building their inputs."""
     panel = make_panel(pl.read_parquet(options.history), HORIZON)
     examples = examples_between(panel, HORIZON, panel.end // 2, panel.end, 0)
     examples = examples.take(slice(64 if options.tiny else 2048))
     model, windows = MLPForecaster(steps=1), examples.windows
     model.fit(examples, examples, LEVELS)
-    inputs = model.inputs(windows, model.scaler.ahead(windows))
+    ready = [(one.network, one.inputs(windows, one.scaler.ahead(windows))) for one in model.fitted]
     tasks = {
-        "Default network alone": partial(tb.nn.predict, model.network, inputs),
-        "Default network with its features": partial(model.predict, windows),
+        "Default networks alone": lambda: [tb.nn.predict(*pair) for pair in ready],
+        "Default networks with their features": partial(model.predict, windows),
     }
     rows = [
         race(f"{task}, batch {len(windows)}", {"tauband": call}, options.tiny)[0]

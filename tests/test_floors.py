@@ -22,7 +22,7 @@ FLOOR = {name: number for number, names in enumerate(FLOORS) for name in names.s
 @pytest.mark.parametrize("path", sorted(PACKAGE.rglob("*.py")), ids=lambda path: path.stem)
 def test_a_floor_imports_only_from_itself_and_below(path):
     own = FLOOR[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
-    for node in ast.parse(path.read_text(encoding="utf-8")).body:
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("tauband."):
             assert FLOOR[node.module.split(".")[1]] <= own, node.module
 

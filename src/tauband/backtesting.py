@@ -22,7 +22,7 @@ from tauband.levels import check_levels, default_levels, has_level, level_index
 from tauband.periods import check_untuned, examples_between, first_test_bin, reach, split_periods
 from tauband.table import with_quantiles
 
-CALIBRATION_STEP = 0.06  # In interval widths, for the outer levels.
+CALIBRATION_STEP = 0.1  # In interval widths, for the outer levels.
 HIT_RATE_TOLERANCE = 0.05
 MAX_FORECASTS = 50_000_000
 OWN_COLUMNS = ("issue_time", "horizon", "observed", "target", "model")

@@ -48,6 +48,16 @@ def test_keeps_the_parameters_that_scored_best(task):
     assert calls == [(step, 60) for step in range(1, 61)]
 
 
+def test_a_tolerance_keeps_the_latest_parameters_that_are_nearly_the_best(task):
+    model, x, y = task
+    options = {"stopping": (x, y, None), "steps": 60, "learning_rate": 0.02}
+    seen = list(train(deepcopy(model), x, y + 5, LEVELS, **options).stopping.values())
+    limit = (min(seen) + min(seen[-3:])) / 2
+    latest = [loss for loss in seen if loss <= limit][-1]
+    train(model, x, y + 5, LEVELS, tolerance=limit / min(seen) - 1, **options)
+    assert min(seen) < PinballLoss(LEVELS)(predict(model, x), y).item() == latest < seen[-1]
+
+
 def test_weights_choose_what_is_learned():
     model, y = FreeHead(1, 1, [0.5]), torch.tensor([[0.0], [1.0], [2.0], [9.0]])
     weights = torch.tensor([[1.0], [1.0], [5.0], [0.0]])
@@ -81,6 +91,7 @@ def test_refuses_bad_input_before_training(task):
         ({"stopping": (x[:0], y[:0], None)}, "need a label"),
         ({"weights": -torch.ones_like(y)}, "at least 0"),
         ({"steps": 0}, "above 0"),
+        ({"tolerance": -0.1}, "share of the loss"),
     ]:
         with pytest.raises(ValueError, match=message):
             train(**{"model": model, "inputs": x, "observed": y, "levels": LEVELS} | change)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tauband.data.windows import Windows, season
 from tauband.forecasters.covariates import Encoder
-from tauband.forecasters.scaling import PROFILE_WEEKS, Scaled, Scaler, mean, median, trailing_mean
+from tauband.forecasters.scaling import Scaled, Scaler, mean, median, trailing_mean
 
 PAST_DAYS = np.array([*range(1, 29), 35, 42, 49, 56])
 LEAD_IN = 12  # Bins before the issue time over which a past day is compared with today.
@@ -36,7 +36,9 @@ class FeatureMaker:
         self.scaler, self.encoders, panel = scaler, encoders, scaler.panel
         self.day, self.week = round(max(season(panel, 1), 12)), round(max(season(panel, 7), 24))
         # The freshest news is in single bins, even when the target is a total.
-        self.bins = scaler if panel.span == 1 else Scaler(replace(panel, span=1), scaler.until)
+        self.bins = scaler
+        if panel.span > 1:
+            self.bins = Scaler(replace(panel, span=1), scaler.until, scaler.view)
         departure = self.bins.departure
         size = np.where(np.isnan(departure), np.nan, np.abs(self.bins.profile) + self.bins.spread)
         self.ratios = [
@@ -110,7 +112,7 @@ class FeatureMaker:
         """A covariate just now, of late, in this slot of past weeks, and at the bins ahead."""
         ahead, values = np.arange(windows.horizon), encoder.covariate.values
         past = encoder.at(windows, np.arange(-RECENT, 0))
-        weeks = encoder.columns(windows.same_slot(7, PROFILE_WEEKS, values))
+        weeks = encoder.columns(windows.same_slot(7, self.scaler.view.weeks, values))
         views = [past[:, -1:], past.mean(axis=1, keepdims=True), mean(weeks, axis=2)]
         if encoder.covariate.categories is None:
             views.append(encoder.at(windows, ahead - self.delays[encoder]))

@@ -1,78 +1,30 @@
-"""The default forecaster: a small network that decides how far to trust simple guesses."""
+"""The default forecaster: the average of small networks that each see the history differently."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
+from itertools import cycle
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from tauband.data.panel import Covariate
-from tauband.data.windows import Windows
+from tauband.data.steps import check_steps
+from tauband.data.windows import Examples, Windows
+from tauband.forecasters.blending import BlendingNetwork
 from tauband.forecasters.covariates import Encoder
 from tauband.forecasters.features import FeatureMaker, Features
-from tauband.forecasters.neural import NeuralForecaster
-from tauband.forecasters.scaling import Scaled
-from tauband.nn.heads import MedianHead
+from tauband.forecasters.neural import NeuralForecaster, Training
+from tauband.forecasters.scaling import Scaled, View
 
-BLENDS = 4
-
-
-class BlendingNetwork(nn.Module):
-    """Two perceptrons and a head.
-
-    The first scores each past day by its likeness to today, and the scores weigh those days into
-    a few more guesses. The second sets a weight on every guess. The weighted sum moves the
-    median, and `MedianHead` puts the other quantiles at positive distances around it.
-    """
-
-    def __init__(self, example: Features, horizon: int, levels: np.ndarray, hidden: int) -> None:
-        super().__init__()
-        signs, sequel, guesses, setting, context = (tensor.shape[-1] for tensor in example)
-        guesses, leads = guesses + BLENDS, (sequel - horizon) * BLENDS
-        self.score = nn.Sequential(nn.Linear(signs, 16), nn.ReLU(True), nn.Linear(16, BLENDS))
-        self.per_bin = nn.Linear(guesses + setting, hidden)
-        self.per_window = nn.Linear(context + leads, hidden)
-        self.body = nn.Sequential(nn.ReLU(True), nn.Linear(hidden, hidden), nn.ReLU(True))
-        self.trust = nn.Linear(hidden, guesses)
-        self.trust_leads = nn.Linear(hidden, leads)
-        self.head = MedianHead(hidden, 1, levels)
-        # Training starts from the profile itself, with quantiles about a spread either side.
-        for parameter in (*self.trust.parameters(), *self.trust_leads.parameters()):
-            nn.init.zeros_(parameter)
-        nn.init.constant_(self.head.linear.bias, np.log(np.expm1(2.8 / len(levels))))
-        nn.init.zeros_(self.head.linear.bias[0])  # The head's first raw output is the median.
-
-    def forward(
-        self, likeness: Tensor, sequels: Tensor, guesses: Tensor, setting: Tensor, context: Tensor
-    ) -> Tensor:
-        blends = (3 * self.score(likeness)).mT.softmax(dim=-1) @ sequels
-        horizon = guesses.shape[1]
-        guesses = torch.cat([guesses, blends[..., :horizon].mT], dim=-1)
-        leads = blends[..., horizon:].flatten(1)
-
-        per_bin = self.per_bin(torch.cat([_squash(guesses), setting], dim=-1))
-        per_window = self.per_window(torch.cat([_squash(leads), context], dim=-1))
-        hidden = self.body(per_bin + per_window[:, None])
-        move = (self.trust(hidden) * guesses).sum(dim=-1, keepdim=True)
-        move = move + self.trust_leads(hidden) @ leads[..., None]
-        # The small factor makes the weights change slowly, which curbs overfitting.
-        return self.head(hidden).squeeze(-2) + 0.1 * move
-
-
-def _squash(guesses: Tensor) -> Tensor:
-    """Keep an unheard-of guess from driving the weights somewhere that training never went."""
-    return (guesses / 4).tanh_()
+# Networks that differ only in their seed make the same mistakes, which no average removes.
+VIEWS = (View(), View(weeks=12), View(square_root=False))
 
 
 @dataclass
-class MLPForecaster(NeuralForecaster):
-    """The model behind `model="mlp"` (chapter 5)."""
+class Member(NeuralForecaster):
+    """One blending network, with its own view of the history."""
 
-    steps: int = 700
-    learning_rate: float = 1e-2
-    weight_decay: float = 0.2
-    members: int = 3
-    most_windows: int = 40_000
+    view: View = VIEWS[0]
     hidden: int = 32
 
     def prepare(self, training: Windows) -> None:
@@ -89,3 +41,36 @@ class MLPForecaster(NeuralForecaster):
 
     def build(self, inputs: tuple[Tensor, ...], horizon: int, levels: np.ndarray) -> nn.Module:
         return BlendingNetwork(Features(*inputs), horizon, levels, self.hidden)
+
+
+@dataclass
+class MLPForecaster(Training):
+    """The model behind `model="mlp"` (chapter 5). The settings hold for each of its `members`."""
+
+    steps: int = 700
+    learning_rate: float = 1e-2
+    weight_decay: float = 0.2
+    most_windows: int = 40_000
+    members: int = 3
+    hidden: int = 32
+
+    def fit(self, training: Examples, stopping: Examples, levels: np.ndarray) -> None:
+        check_steps(members=self.members)
+        settings = {field.name: getattr(self, field.name) for field in fields(Training)}
+        self.fitted = []
+        for number, view in zip(range(self.members), cycle(VIEWS)):
+            settings.update(seed=self.seed + number, progress=partial(self._report, number))
+            member = Member(**settings, view=view, hidden=self.hidden)
+            # Where there are more windows than one member reads, the next gets other ones.
+            rows = np.roll(np.arange(len(training.windows)), -number * self.most_windows)
+            member.fit(training.take(rows), stopping, levels)
+            self.fitted.append(member)
+
+    def predict(self, windows: Windows) -> np.ndarray:
+        quantiles = np.stack([member.predict(windows) for member in self.fitted])
+        # A mean of ordered forecasts is ordered. The clip keeps it exact where all of them agree.
+        return quantiles.mean(axis=0).clip(quantiles.min(axis=0), quantiles.max(axis=0))
+
+    def _report(self, member: int, step: int, steps: int) -> None:
+        if self.progress is not None:
+            self.progress(member * steps + step, self.members * steps)

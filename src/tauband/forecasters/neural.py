@@ -1,7 +1,6 @@
 """What the neural forecasters share: scale the windows, train on departures, scale back."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,24 +9,18 @@ from torch import Tensor, nn
 from tauband.data.windows import Examples, Windows
 from tauband.forecasters import Progress
 from tauband.forecasters.covariates import Encoder
-from tauband.forecasters.scaling import Scaled, Scaler
+from tauband.forecasters.scaling import Scaled, Scaler, View
 from tauband.nn.training import predict, seeded, train
 
 MOST_PASSES, FEWEST_STEPS = 30, 200  # A short history is not worth a long training.
+STOPPING_NOISE = 0.1  # After one pass, a smaller rise in the early-stopping loss is only luck.
 CHUNK = 2048  # Windows whose inputs are built at once.
 LARGEST_LABEL = 1e4  # In spreads. Beyond any quantile, a label's size changes no gradient.
 
 
-class Average(nn.ModuleList):
-    """The mean of several networks' quantiles, which is ordered if each of theirs is."""
-
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return torch.stack([network(*inputs) for network in self]).mean(dim=0)
-
-
 @dataclass
-class NeuralForecaster:
-    """A forecaster around a network. A subclass supplies `inputs` and `build`."""
+class Training:
+    """How a network is trained."""
 
     seed: int = 0
     progress: Progress | None = None
@@ -36,7 +29,13 @@ class NeuralForecaster:
     learning_rate: float = 3e-3
     weight_decay: float = 0.01
     most_windows: int = 60_000
-    members: int = 1  # Networks that are trained apart, and whose quantiles are averaged.
+
+
+@dataclass
+class NeuralForecaster(Training):
+    """A forecaster around a network. A subclass supplies `inputs` and `build`."""
+
+    view = View()
 
     def prepare(self, training: Windows) -> None:
         """Anything else to set up once `scaler` and `encoders` are fitted."""
@@ -58,36 +57,33 @@ class NeuralForecaster:
             )
         training = training.take(slice(self.most_windows))
         windows, rng = training.windows, np.random.default_rng(self.seed)
-        self.scaler = Scaler(windows.panel, until=windows.issue.max())
+        self.scaler = Scaler(windows.panel, windows.issue.max(), self.view)
         self.encoders = [Encoder(covariate, windows) for covariate in windows.panel.covariates]
         self.prepare(windows)
         inputs, labels, weights = self._tensors(training, rng)
         held_out = self._tensors(stopping.take(slice(self.most_windows // 16)), rng)
         with seeded(self.seed):
-            networks = [self.build(inputs, windows.horizon, levels) for _ in range(self.members)]
-        self.network = networks[0] if self.members == 1 else Average(networks)
+            self.network = self.build(inputs, windows.horizon, levels)
         if labels.isnan().all():  # Every series has kept exactly to its profile.
             return
         steps = min(self.steps, max(FEWEST_STEPS, MOST_PASSES * len(labels) // self.batch_size))
-        for member, network in enumerate(networks):
-            self.losses = train(
-                network,
-                inputs,
-                labels,
-                levels,
-                weights=weights,
-                stopping=None if held_out[1].isnan().all() else held_out,
-                steps=steps,
-                batch_size=self.batch_size,
-                learning_rate=self.learning_rate,
-                weight_decay=self.weight_decay,
-                seed=self.seed + member,
-                progress=partial(self._report, member),
-            )
-
-    def _report(self, member: int, step: int, steps: int) -> None:
-        if self.progress is not None:
-            self.progress(member * steps + step, self.members * steps)
+        # The more often training sees each window, the likelier it is that a rise is overfitting.
+        passes = max(1, steps * self.batch_size / len(labels))
+        self.losses = train(
+            self.network,
+            inputs,
+            labels,
+            levels,
+            weights=weights,
+            stopping=None if held_out[1].isnan().all() else held_out,
+            tolerance=STOPPING_NOISE / passes,
+            steps=steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            seed=self.seed,
+            progress=self.progress,
+        )
 
     def predict(self, windows: Windows) -> np.ndarray:
         quantiles = []

@@ -43,6 +43,13 @@ def trailing_mean(values: np.ndarray, steps: float) -> np.ndarray:
     return totals / counts
 
 
+class View(NamedTuple):
+    """A way to scale a history: the `weeks` behind its profile, and whether to take roots."""
+
+    weeks: int = PROFILE_WEEKS
+    square_root: bool = True
+
+
 class Scaled(NamedTuple):
     """For some windows: the profile ahead, `[window, horizon]`, and the spread, `[window, 1]`."""
 
@@ -57,14 +64,15 @@ class Scaler:
     many negative values is something else, and keeps its own scale.
     """
 
-    def __init__(self, panel: Panel, until: int) -> None:
-        self.panel, self.until, past = panel, until, panel.bins[:, :until]
-        self.rooted = np.count_nonzero(past < 0) <= 0.01 * np.count_nonzero(past >= 0)
+    def __init__(self, panel: Panel, until: int, view: View) -> None:
+        self.panel, self.until, self.view, past = panel, until, view, panel.bins[:, :until]
+        positive = np.count_nonzero(past < 0) <= 0.01 * np.count_nonzero(past >= 0)
+        self.rooted = view.square_root and positive
         previous = np.roll(carry_forward(panel.values), 1, axis=1)
         previous[:, 0] = np.nan
         daily = fill(self._slot_median(1, PROFILE_DAYS), previous)
         self.values = self.root(panel.values)
-        self.profile = self.root(fill(self._slot_median(7, PROFILE_WEEKS), daily))
+        self.profile = self.root(fill(self._slot_median(7, view.weeks), daily))
         self.departure = self.values - self.profile
         week, size = max(season(panel, 7), 56), np.abs(self.departure)
         spread = np.fmax(trailing_mean(size, week), trailing_mean(size, 8 * week) / 2)
@@ -89,7 +97,7 @@ class Scaler:
 
     def ahead(self, windows: Windows) -> Scaled:
         """Each window's profile over the horizon, on the history's scale, and its spread."""
-        profile = median(windows.same_slot(7, PROFILE_WEEKS))
+        profile = median(windows.same_slot(7, self.view.weeks))
         rows = np.flatnonzero(np.isnan(profile).any(axis=1))
         young = windows.take(rows)
         fallback = fill(median(young.same_slot(1, PROFILE_DAYS)), young.latest(1))

@@ -1,7 +1,7 @@
 """The forecaster behind `model="tft"`: a small Temporal Fusion Transformer (chapter 8)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -35,7 +35,6 @@ class TFTForecaster(NeuralForecaster):
     attention_heads: int = 2
     dropout: float = 0.1
     head: Callable[..., nn.Module] = MedianHead
-    members: int = field(default=1, init=False)  # An average would have no weights to explain.
 
     def fit(self, training: Examples, stopping: Examples, levels: np.ndarray) -> None:
         check_steps(lookback=self.lookback)

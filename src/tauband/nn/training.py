@@ -48,6 +48,7 @@ def train(
     *,
     weights: Tensor | None = None,
     stopping: tuple[Inputs, Tensor, Tensor | None] | None = None,
+    tolerance: float = 0.0,
     steps: int = 500,
     batch_size: int = 256,
     learning_rate: float = 3e-3,
@@ -60,8 +61,9 @@ def train(
     The optimiser is AdamW, with gradients clipped to length 1. Its learning rate climbs over the
     first twentieth of the steps and then falls in a straight line to 0. ``stopping`` holds the
     ``(inputs, observed, weights)`` of a later period: the model keeps the parameters that scored
-    best on it. ``seed`` fixes the batches and the dropout; build the model under ``seeded`` to fix
-    its start too. A loss or gradient that is not finite raises ``FloatingPointError``.
+    best on it, or the latest whose loss was at most a share ``tolerance`` above the best. ``seed``
+    fixes the batches and the dropout; build the model under ``seeded`` to fix its start too. A loss
+    or gradient that is not finite raises ``FloatingPointError``.
 
     >>> from tauband.nn import FreeHead
     >>> inputs, observed = torch.zeros(101, 1), torch.linspace(0, 10, 101).unsqueeze(1)
@@ -75,6 +77,8 @@ def train(
             "steps, batch_size and learning_rate must be above 0, and weight_decay at least 0; got "
             f"{steps}, {batch_size}, {learning_rate} and {weight_decay}. Try the defaults."
         )
+    if not 0 <= tolerance < math.inf:
+        raise ValueError(f"A tolerance is a share of the loss, from 0; got {tolerance}. Try 0.02.")
     inputs = _as_tuple(inputs)
     batches = _batches(_labelled_rows(inputs, observed, weights), batch_size)
     if stopping is not None:
@@ -97,7 +101,7 @@ def train(
             if stopping is not None and step in pauses:
                 loss = pinball(predict(model, stopping[0]), *stopping[1:])
                 losses.stopping[step] = _finite(loss, "early-stopping loss", step)
-                if losses.stopping[step] == min(losses.stopping.values()):
+                if losses.stopping[step] <= (1 + tolerance) * min(losses.stopping.values()):
                     best = deepcopy(model.state_dict())
             if progress is not None:
                 progress(step, steps)

@@ -20,6 +20,7 @@ from tauband.report.wording import (
 def text(audit: Audit) -> str:
     """The summary for a terminal: the verdict, its reasons, then the scores.
 
+    >>> import polars as pl
     >>> from tauband.auditing import audit
     >>> text(audit(pl.DataFrame({"observed": [4], "0.1": 9, "0.9": 8}))).splitlines()[0]
     'FAIL. Do not release. Reasons: crossing.'
