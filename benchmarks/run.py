@@ -20,7 +20,7 @@ from measure import HERE
 
 import tauband as tb
 
-PARTS = ["forecasts", "scores", "networks", "scaling", "notebooks", "conventions"]
+PARTS = ["forecasts", "kinds", "scores", "networks", "scaling", "notebooks", "conventions"]
 
 
 def parse(arguments):

@@ -1,8 +1,8 @@
 """Each function and command runs on 20 weeks of four simulated warehouses (26,880 values, and
-53,400 forecasts of the last four weeks), then on ten times as many days. Growth is the ratio of the
-two times: about 10 is linear, and less means that fixed costs still count. Each measurement has a
-process of its own, whose peak memory includes Python and the inputs. A function's time is the best
-of up to five calls; a command's is the whole process.
+53,400 forecasts of the last four weeks), then on ten times the days, then on ten times the series.
+Growth is the ratio to the first time: about 10 is linear, and less means that fixed costs still
+count. Each measurement has a process of its own, whose peak memory includes Python and the inputs.
+A function's time is the best of up to five calls; a command's is the whole process.
 """
 
 import inspect
@@ -20,6 +20,9 @@ from protocol import LEVELS
 
 import tauband as tb
 
+# Days of history, the test period, and the number of simulations of four warehouses.
+SIZES = [(140, "28d", 1), (1400, "280d", 1), (140, "28d", 10)]
+TINY_SIZES = [(42, "1d", 1), (49, "10d", 1), (42, "1d", 2)]
 # Each of these is called with the inputs that its required parameters name.
 PLAIN = """
     pinball mean_pinball q_risk median_mae interval_score wis wis_parts coverage width
@@ -69,9 +72,10 @@ CALLS = {
 }
 COMMANDS = {
     "backtest": "backtest history.csv --test {test} --out out.parquet",
+    "backtest, TFT": "backtest history.csv --model tft --test {test} --out out.parquet",
     "forecast": "forecast history.csv --out out.parquet",
     "audit": "audit table.csv --by series --html out.html",
-    "validate": "validate tauband:mean_pinball",  # It has no input to grow.
+    "validate": "validate",  # It runs check_loss and check_head, and has no input to grow.
 }
 # Their work does not depend on the amount of data.
 FIXED_COST = """
@@ -95,8 +99,9 @@ def jobs(options):
 
     def sized():
         if not folders:
-            for days, test in ((42, 1), (49, 10)) if options.tiny else ((140, 28), (1400, 280)):
-                folders.append(save_inputs(options.folder / f"{days}-days", days, f"{test}d"))
+            for days, test, worlds in TINY_SIZES if options.tiny else SIZES:
+                folder = options.folder / f"{days}-days-{4 * worlds}-series"
+                folders.append(save_inputs(folder, days, test, worlds))
         return folders
 
     def function(name):
@@ -115,16 +120,27 @@ def jobs(options):
 
 
 def row(name, costs):
-    usual, large = costs
-    times = {"ms": 1000 * usual["seconds"], "ms at 10×": 1000 * large["seconds"]}
-    growth = {"Growth": large["seconds"] / usual["seconds"]}
-    return [{"Call": name} | times | growth | {"MB": usual["MB"], "MB at 10×": large["MB"]}]
+    usual, *larger = costs
+    line = {"Call": name, "ms": 1000 * usual["seconds"], "MB": usual["MB"]}
+    for grown, cost in zip(("days", "series"), larger, strict=True):
+        line[f"Growth, 10× {grown}"] = cost["seconds"] / usual["seconds"]
+        line[f"MB, 10× {grown}"] = cost["MB"]
+    return [line]
 
 
-def save_inputs(folder, days, test):
-    world = tb.data.simulate_warehouses(days)
-    history, workplace = world.history, tb.staffing.Workplace(3, 1, 12)
-    table = world.true_forecasts(test=test, every=1, unit="count")
+def side_by_side(tables):
+    return pl.concat(
+        table.with_columns(pl.col("series") + f" {number}") for number, table in enumerate(tables)
+    )
+
+
+def save_inputs(folder, days, test, worlds):
+    world, *others = (tb.data.simulate_warehouses(days, seed) for seed in range(worlds))
+    history = side_by_side(one.history for one in (world, *others))
+    table = side_by_side(
+        one.true_forecasts(test=test, every=1, unit="count") for one in (world, *others)
+    )
+    workplace = tb.staffing.Workplace(3, 1, 12)
     observed, quantiles, levels = tb.to_arrays(table)
     lower, upper = tb.interval(quantiles, levels, 0.8)
     issued_at = table["issue_time"].rank("dense").to_numpy().astype(int)

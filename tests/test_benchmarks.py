@@ -72,6 +72,17 @@ def test_the_peers_profile_uses_nothing_from_the_issue_time_on(bench, history):
     assert (after != before).any()
 
 
+def test_each_kind_of_history_is_what_its_name_says(bench, history):
+    table = pl.read_parquet(history)
+    one, small, closed, logs = (make(table) for make in bench("kinds").KINDS.values())
+    assert one["series"].unique().to_list() == ["harbour"]
+    assert small["value"].mean() == pytest.approx(1, abs=0.05)
+    assert small["value"].null_count() == table["value"].null_count()
+    open_at = closed.filter(pl.col("value") > 0)["timestamp"].dt
+    assert (open_at.hour().min(), open_at.hour().max(), open_at.weekday().max()) == (8, 19, 6)
+    assert logs["value"].min() < 0 < logs["value"].max()
+
+
 def test_scaling_can_call_every_public_function(bench, tmp_path):
     scaling = bench("scaling")
     names = [*scaling.PLAIN.split(), *scaling.CALLS]
@@ -86,7 +97,7 @@ def test_scaling_can_call_every_public_function(bench, tmp_path):
             if inspect.isfunction(value) and name[0] != "_" and "tauband" in value.__module__:
                 assert prefix + name in listed
 
-    folder = scaling.save_inputs(tmp_path, 42, "1d")
+    folder = scaling.save_inputs(tmp_path, 42, "1d", 2)
     for name in names:
         call = scaling.bind(name, folder)
         if not name.startswith(("plots", "report.page", "data.load", "backtest", "forecast")):
