@@ -19,12 +19,12 @@ _TIME = pl.col("timestamp")
 class Target:
     """What a forecast is a forecast of. Chapter 1 teaches it.
 
-    | unit | The label at `timestamp` |
-    |---|---|
-    | `count` | Orders completed in the bin that starts there, or in `sum_over` bins from there |
-    | `rate` | The bin's count, per hour |
-    | `time_to_clear` | Minutes until every order open at that instant has been completed |
-    | `value` | Whatever a history holds, summed like a count |
+    The `unit` sets the label at `timestamp`:
+
+    - `count`: orders completed in the bin that starts there, or in `sum_over` bins from there.
+    - `rate`: the bin's count, per hour.
+    - `time_to_clear`: minutes until every order open at that instant has been completed.
+    - `value`: whatever a history holds, summed like a count.
 
     The methods take an event log (`series`, `completed_at`; `placed_at` for the time to clear;
     `recorded_at` for features) or a history (`series`, `timestamp`, `value`, and `recorded_at` if
