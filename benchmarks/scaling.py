@@ -135,11 +135,9 @@ def side_by_side(tables):
 
 
 def save_inputs(folder, days, test, worlds):
-    world, *others = (tb.data.simulate_warehouses(days, seed) for seed in range(worlds))
-    history = side_by_side(one.history for one in (world, *others))
-    table = side_by_side(
-        one.true_forecasts(test=test, every=1, unit="count") for one in (world, *others)
-    )
+    runs = [tb.data.simulate_warehouses(days, seed) for seed in range(worlds)]
+    history = side_by_side(run.history for run in runs)
+    table = side_by_side(run.true_forecasts(test=test, every=1, unit="count") for run in runs)
     workplace = tb.staffing.Workplace(3, 1, 12)
     observed, quantiles, levels = tb.to_arrays(table)
     lower, upper = tb.interval(quantiles, levels, 0.8)
@@ -148,7 +146,7 @@ def save_inputs(folder, days, test, worlds):
         "folder": folder,
         "days": days,
         "test": test,
-        "world": world,
+        "world": runs[0],
         "history": history,
         "labels": history,
         "table": table,

@@ -13,7 +13,7 @@ from tauband.data.panel import Panel
 from tauband.data.windows import Windows, earlier, season
 from tauband.forecasters.seasonal import empirical_quantiles
 
-PROFILE_WEEKS, PROFILE_DAYS = 6, 7
+PROFILE_DAYS = 7
 
 
 def median(samples: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ def trailing_mean(values: np.ndarray, steps: float) -> np.ndarray:
 class View(NamedTuple):
     """A way to scale a history: the `weeks` behind its profile, and whether to take roots."""
 
-    weeks: int = PROFILE_WEEKS
+    weeks: int = 6
     square_root: bool = True
 
 
