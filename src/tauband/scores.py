@@ -76,7 +76,9 @@ def _pinball_by_level(observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLi
         error = np.subtract(y[rows], q[rows].T, order="C", dtype=float)
         unlabelled = np.flatnonzero(missing[rows])
         error[:, unlabelled] = 0.0 * q[rows][unlabelled].T  # 0, unless a forecast is not finite
-        total += pinball_of_error(error, grid[:, None]).sum(axis=1)
+        # On either side of 0 the loss is a straight line, so each side can be added up first.
+        net, gross = error.sum(axis=1), np.abs(error, out=error).sum(axis=1)
+        total += pinball_of_error((net + [gross, -gross]) / 2, grid).sum(axis=0)
     return np.where(np.isfinite(total), total, np.nan) / np.count_nonzero(~missing)
 
 

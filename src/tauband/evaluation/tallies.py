@@ -1,7 +1,6 @@
 """Means and shares over the groups of a forecast table, with error bars (chapter 5)."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import polars as pl
 
 from tauband import error_bars
 from tauband.levels import check_fraction
-from tauband.scores import pinball_of_error
 from tauband.table import (
     LEVEL_NAME,
     TargetName,
@@ -21,6 +19,7 @@ from tauband.table import (
 )
 
 OBSERVED = pl.col("observed")
+DAY = 86_400_000_000  # In microseconds.
 # Groups that need no column of their own: they are read off the forecast bin's local clock.
 PERIODS = {
     "day": lambda time: time.dt.date(),
@@ -78,17 +77,18 @@ class Tallies:
         self, table: pl.DataFrame, by: list[str], values: Mapping[str, pl.Expr], counted: pl.Expr
     ) -> None:
         table = _with_groups(table, by)
-        groups, index = _numbered(table, by)
-        self.groups = groups.to_dict()
         values = {"_rows": counted, **values, **_signs_of_error(table)}
-        self._rows = table.lazy().select(**_days(table), **values, _index=index)
+        keys = {f"_key{place}": pl.col(name) for place, name in enumerate(by)}
+        self._rows = table.lazy().select(**keys, **_days(table), **values)
+        sums = self._rows.group_by(*keys, "_day").agg(pl.col(*values).sum(), pl.max("_lead"))
+        found = sums.collect()
+        self._groups = found[list(keys)].unique().sort(list(keys)) if by else pl.DataFrame()
+        self.groups = dict(zip(by, self._groups, strict=True))
         # Groups and days are put in order along one line, on which the groups lie far apart.
-        sums = self._rows.group_by(_place=pl.col("_index").cast(pl.Int64) * 10**7 + pl.col("_day"))
-        self._all = (
-            sums.agg(pl.col(*values).sum(), pl.max("_index", "_lead")).sort("_place").collect()
-        )
+        place = pl.col("_index").cast(pl.Int64) * 10**7 + pl.col("_day")
+        self._all = self._numbered(found).with_columns(_place=place).sort("_place")
         self._daily = self._all.filter(pl.col("_rows") > 0)
-        self.days = np.bincount(self._daily["_index"], minlength=max(len(groups), 1))
+        self.days = np.bincount(self._daily["_index"], minlength=max(len(self._groups), 1))
         self._counts, self.rows = self._daily["_rows"].to_numpy(), self.total("_rows")
         self._overlap, lasting = self._days_ahead(), np.ones(len(self.days))
         if "_rank" in values:
@@ -99,8 +99,9 @@ class Tallies:
         self._resampled: dict[str, error_bars.Resampled] = {}
 
     def issue_days(self) -> pl.Series:
-        issued = pl.col("_issued").filter(pl.col("_rows") > 0).drop_nulls().n_unique()
-        return self._rows.group_by("_index").agg(issued).sort("_index").collect()["_issued"]
+        rows = self._rows.filter(pl.col("_rows") > 0).select(*self._groups.columns, "_issued")
+        index = self._numbered(rows.unique().collect().drop_nulls("_issued"))["_index"]
+        return pl.Series(np.bincount(index, minlength=len(self.days)))
 
     def total(self, name: str) -> np.ndarray:
         return np.bincount(self._all["_index"], self._all[name], len(self.days))
@@ -121,6 +122,13 @@ class Tallies:
         trials = np.minimum(np.fmax(trials, found.fewest), self.rows)
         return found.mean, np.where(self.days > 1, trials, np.nan)
 
+    def _numbered(self, sums: pl.DataFrame) -> pl.DataFrame:
+        """With each row's place among the groups."""
+        if not self.groups:
+            return sums.with_columns(_index=0)
+        places = self._groups.with_row_index("_index")
+        return sums.join(places, self._groups.columns, nulls_equal=True)
+
     def _resample(self, name: str) -> error_bars.Resampled:
         if name not in self._resampled:
             totals = self._daily[name].to_numpy()
@@ -138,27 +146,18 @@ class Tallies:
         return most + 1
 
 
-def _numbered(table: pl.DataFrame, by: list[str]) -> tuple[pl.DataFrame, pl.Expr]:
-    """The groups in order, and each row's place among them."""
-    if not by:
-        return pl.DataFrame(), pl.lit(0)
-    keys = table[by]
-    groups = keys.unique().sort(by)
-    places = keys.join(groups.with_row_index("_index"), by, nulls_equal=True, maintain_order="left")
-    return groups, pl.lit(places["_index"])
-
-
 def _days(table: pl.DataFrame) -> dict[str, pl.Expr]:
     """Each row's day, the day of its issue, and the whole days from its issue to its last bin."""
     times = [local_time(table, name) for name in ("issue_time", "timestamp") if name in table]
-    issued, due = (times[0], times[-1]) if times else (pl.datetime(1970, 1, 1),) * 2
+    times = [time.dt.epoch("us") for time in times] or [pl.lit(0, pl.Int64)]
+    issued, due = times[0], times[-1]
     names = table.get_column("target", default=pl.Series([])).unique().drop_nulls()
     totals = [target for name in names if (target := TargetName.parse(str(name)))]
     beyond = max(((total.sum_over - 1) * total.step.days for total in totals), default=0)
     return {
-        "_day": due.dt.epoch("d").fill_null(0),
-        "_issued": issued.dt.date(),
-        "_lead": (due - issued + timedelta(beyond)).dt.total_days().clip(0).fill_null(0),
+        "_day": (due // DAY).fill_null(0),
+        "_issued": issued // DAY,
+        "_lead": ((due - issued + round(beyond * DAY)) // DAY).clip(0).fill_null(0),
     }
 
 
@@ -210,5 +209,7 @@ def estimate(
 def row_pinball(table: pl.DataFrame) -> pl.Expr:
     """Each forecast's pinball loss, averaged over its levels; null where the label is missing."""
     columns = level_columns(table)
-    losses = [pinball_of_error(OBSERVED - pl.col(name), level) for name, level in columns.items()]
+    errors = {level: OBSERVED - pl.col(name) for name, level in columns.items()}
+    # Half the absolute error, tilted by the level: Polars runs this form twice as fast.
+    losses = [error.abs() * 0.5 + error * (level - 0.5) for level, error in errors.items()]
     return pl.sum_horizontal(losses, ignore_nulls=False) / len(losses)
