@@ -25,7 +25,7 @@ BLOCK_ROWS = 8192  # Few enough that a block's temporary arrays stay in the proc
 
 
 def pinball_of_error(error: Any, levels: Any) -> Any:
-    """The pinball formula, for NumPy, torch and Polars alike. `error` is outcome - quantile.
+    """The pinball formula, for NumPy and torch alike. `error` is outcome - quantile.
 
     A positive error costs `level` a unit, and a negative one `1 - level`.
     """

@@ -8,6 +8,7 @@ from the history which of them it is looking at.
 import numpy as np
 from scipy.signal import lfilter
 
+from pretraining.crowds import Crowds
 from pretraining.dice import Dice
 from pretraining.seasons import YEAR, Seasons
 
@@ -23,9 +24,40 @@ class Simulator(Dice):
 
     def draw(self):
         """One series, its holidays as far as its user has said, and a bin at which it broke."""
-        rng, seasons = self.rng, self.seasons
-        self.breaks = []
-        unit, self.tails = self.between(0.006, 0.35), rng.choice([3, 5, 10, 40])
+        self.breaks, self.tails = [], self.rng.choice([3, 5, 10, 40])
+        of_people = self.days <= 1 and self.chance(0.55 if self.days <= 1 / 24 else 0.15)
+        values, holidays = self.footfall() if of_people else self.anything()
+        if self.days < 1 and self.chance(0.1):  # Stamped in another time zone, such as UTC.
+            values = np.roll(values, round(self.rng.uniform(-0.5, 0.5) / self.days))
+        return self.spoil(values), holidays, self.rng.choice(self.breaks or [self.length])
+
+    def footfall(self):
+        """Counts of people who pass, ride or order, and the holidays."""
+        seasons, unit = self.seasons, self.between(0.025, 0.16)
+        # Within a day, the first hours of a holiday are a hard lesson. Two calendars double it.
+        calendars = [seasons.special_days(unit) for _ in range(1 + (self.days < 1))]
+        listed = np.max([days * rest.any() for days, rest, _ in calendars], axis=0)
+        rest = np.max([np.where(rest > 0.7, 1, rest / 1.5) for _, rest, _ in calendars], axis=0)
+        points = round(1 / self.days)
+        traffic = Crowds(self, max(points, 24 if points > 1 else 8), seasons.weekday, rest).traffic(
+            unit
+        )
+        signal = np.log(traffic.reshape(len(rest) * points, -1).mean(axis=1)[: self.length])
+        signal += seasons.per_bin(calendars[0][2]) / 2.5 + seasons.year(unit / 2, 1) + self.trend()
+        signal += self.drifts(unit * self.between(0.1, 0.7)) + self.shifts(unit) * self.chance(0.5)
+        quietness = np.exp(self.rng.uniform(0, 0.35) * (signal.mean() - signal).clip(-3, 3))
+        noise = unit * self.between(0.2, 1.2) * quietness * self.shocks()
+        usual = self.between(4, 1500) * (10 if self.days == 1 else 1)
+        counts = self.rng.poisson(usual * np.exp((signal + noise).clip(-9, 5)))
+        if self.days < 1 and self.chance(0.12):  # Shut at the quietest hours.
+            busy = np.resize(np.resize(signal, (28, points)).mean(axis=0), self.length)
+            shut = busy <= np.quantile(busy, self.rng.uniform(0.2, 0.55))
+            counts = np.where(shut, np.nan if self.chance(0.5) else 0, counts)
+        return counts.astype(float), seasons.per_bin(listed) * self.chance(0.4)
+
+    def anything(self):
+        """A series of no kind in particular, and the holidays."""
+        rng, seasons, unit = self.rng, self.seasons, self.between(0.006, 0.35)
         unrest = self.between(0.003, 1) if self.chance(0.1) else 1  # Some run like clockwork.
         signal = unrest * (self.drifts(unit) + self.trend() + self.bursts(unit)) + self.shifts(unit)
         holidays, closed = np.zeros(self.length), np.zeros(self.length, dtype=bool)
@@ -48,8 +80,7 @@ class Simulator(Dice):
             if self.days <= 1 and self.chance(0.15):
                 share = rng.uniform(0.1, 0.65 if self.days < 1 else 0.3)
                 closed |= week <= np.quantile(week, share)
-        values = self.spoil(self.observe(signal, unrest * unit, closed))
-        return values, holidays, rng.choice(self.breaks or [self.length])
+        return self.observe(signal, unrest * unit, closed), holidays
 
     def drifts(self, unit):
         """Departures that fade quickly, slowly or never."""

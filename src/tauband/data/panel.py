@@ -1,5 +1,6 @@
 """A history table laid out as arrays of series by time. Forecasters see it through `Windows`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +19,7 @@ from tauband.data.public_holidays import holidays_in
 from tauband.table import as_names, as_table, check_unique, note, require_columns
 
 MOST_FILLED = 0.1  # The share of a total's bins that may be stand-ins, as a forecaster reads it.
+HOLIDAY_NAME = re.compile(r"(is|public|bank)?[ _]?holidays?", re.IGNORECASE)
 
 
 class Screen(NamedTuple):
@@ -63,6 +65,22 @@ class Panel:
     def closed(self) -> np.ndarray:
         """Which bins were closed times."""
         return np.any([np.zeros_like(self.has_row), *self.closures.values()], axis=0)
+
+    @cached_property
+    def own_holidays(self) -> tuple[str | None, float]:
+        """A known covariate that is named for holidays and marks few days, and its usual value.
+
+        Within a day, a day off has a shape of its own, which no covariate's effect can give it.
+        Only the rows before the first issue time have a say.
+        """
+        before = np.s_[:, : self.end if self.screen is None else self.screen.times[0]]
+        for name in filter(HOLIDAY_NAME.fullmatch, self.columns):
+            if self.columns[name].role == "known" and self.grid.step.days < 1 and self.span == 1:
+                seen = self.columns[name].values[before][self.has_row[before]]
+                marks, counts = np.unique(seen, return_counts=True)
+                if counts.max(initial=0) > 0.85 * len(seen):
+                    return name, marks[counts.argmax()]
+        return None, np.nan
 
     @cached_property
     def bins(self) -> np.ndarray:

@@ -37,6 +37,11 @@ class Windows:
         """Some of the windows."""
         return Windows(self._panel, self._series[rows], self._issue[rows], self._horizon)
 
+    def earlier(self, bins: ArrayLike) -> "Windows":
+        """The same windows, issued so many bins sooner, though never before the first bin ends."""
+        issue = (self._issue - np.maximum(bins, 0)).clip(1)
+        return Windows(self._panel, self._series, issue, self._horizon)
+
     @property
     def series(self) -> np.ndarray:
         """Per window, the number of its series."""
@@ -92,6 +97,11 @@ class Windows:
                 seen = tuple(column.categories.filter(column.since < until))
             described[name] = Covariate(column.role, seen)
         return described
+
+    @property
+    def holiday_covariate(self) -> str | None:
+        """The known covariate, if any, whose days off are counted in `holidays`."""
+        return self._panel.own_holidays[0]
 
     def bins(self, offsets: ArrayLike, local: bool = False) -> np.ndarray:
         """The values of single bins, even when the target is a total.
@@ -170,10 +180,14 @@ class Windows:
         """How many public holidays fall in each bin; for bins under a day, 1 all through one."""
         (series, bins), grid = self._cells(offsets), self._panel.grid
         self._panel.used.add("holidays")
+        own, (name, usual) = np.zeros(bins.shape, dtype=int), self._panel.own_holidays
+        if name is not None:
+            marks = self.covariate(name, offsets)
+            own += ~np.isnan(marks) & (marks != usual)
         if self._panel.holidays is None or not bins.size:
-            return np.zeros(bins.shape, dtype=int)
+            return own
         starts, ends = grid.start(series, bins), grid.start(series, bins + 1)
-        return count_holidays(self._panel.holidays, starts, ends)
+        return np.maximum(own, count_holidays(self._panel.holidays, starts, ends))
 
     def closed(self, offsets: ArrayLike) -> np.ndarray:
         """Which bins are closed times. Those ahead are as they were in the latest week."""

@@ -31,7 +31,7 @@ class MLPForecaster:
 
     seed: int = 0
     progress: Progress | None = None
-    steps: int = 200
+    steps: int = 100
     batch_size: int = 128
     learning_rate: float = 7e-4
     most_windows: int = 8192

@@ -9,16 +9,15 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from tauband.data.windows import Windows
+from tauband.forecasters.mlp.day_types import LATELY, SOON, compare_days, freer, holiday_hunch
 from tauband.forecasters.mlp.special_days import special_days
 from tauband.forecasters.mlp.units import FURTHEST, Units, measure
 
 MOMENTS = 32
 # A lead-in is the means of blocks that widen with age: the last bin, the one before, and so on.
 EDGES = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 21, 28, 48, 84, 168, 336])
+SPANS = torch.tensor([2, 6, 16, 48])  # Over so many bins, lead-ins are also compared bin by bin.
 YEAR = 365.25
-# Monday to Thursday are alike. The list starts on a Thursday, as the count of days does.
-WORKDAY, FRIDAY, SATURDAY, SUNDAY = range(4)
-DAY_TYPES = np.array([WORKDAY, FRIDAY, SATURDAY, SUNDAY, WORKDAY, WORKDAY, WORKDAY], np.int8)
 
 Look = Callable[[np.ndarray], np.ndarray]
 
@@ -28,10 +27,9 @@ class Inputs(NamedTuple):
 
     today: Tensor  # [.., block]: the lead-in to the issue time; NaN where it is missing.
     gaps: Tensor  # [.., moment, block]: today's lead-in minus that of each earlier moment.
-    overlap: (
-        Tensor  # [.., moment, block]: 1 if both blocks are equally complete, 0 if one is empty.
-    )
+    overlap: Tensor  # [.., moment, block]: 1 if both are equally complete, 0 if one is empty.
     sequels: Tensor  # [.., ahead, moment]: what came next at each earlier moment, or NaN.
+    neighbours: Tensor  # [.., ahead, moment, 2]: the bins after and before a sequel, minus it.
     specials: Tensor  # [.., ahead, guess]: see `special_days`.
     floor: Tensor  # Where a value of 0 lies.
     about_window: Tensor  # [.., fact]
@@ -93,17 +91,15 @@ def describe(windows: Windows, ahead: np.ndarray, look: Look, root: bool) -> tup
     back = ((on_the_clock[..., None] + span - 1) // lags + 1) * lags
     ages = torch.from_numpy(back - on_the_clock[..., None] - 1).clamp_(0, length - 1)
     targets = past if span == 1 else units.of(_means_over(values, span))
+    threes = pad(targets, (1, 1), value=torch.nan).unfold(1, 3, 1)
+    threes = threes[torch.arange(len(past))[:, None, None], ages]
 
     floor = units.of(np.zeros(len(past))).where(never_negative, -FURTHEST)
-    recent, whole = values[:, : 2 * memory], torch.from_numpy(windows.whole)
-    one_more = torch.where(units.rooted, 0.5 / units.centre.clamp(1), 1) / units.noise
-    day = max(round(1 / days), 1)
+    day, misfit = max(round(1 / days), 1), _misfit(past, lags)
+    hunch, hunch_ahead = holiday_hunch(windows, lags, misfit, dates)
     about_window = [
         *roughness.T,
-        (-floor).clamp(0).log1p() / 2 - 1,
-        2 * (recent == 0).sum(1) / (~recent.isnan()).sum(1).clamp(1),
-        ((~past.isnan()).sum(1) / season).clamp(0.05, 16).log() / 2,
-        one_more.clamp(max=50).log1p() * whole,
+        *hunch.T,
         *(units.rooted, np.log(span) / 2, np.log(days) / 3, np.log(season) / 2 - 1),
         *(days < 1, days == 1, days > 20),
         *windows.holidays(-np.r_[1:8, day, 2 * day]).T * (days <= 7),
@@ -114,41 +110,38 @@ def describe(windows: Windows, ahead: np.ndarray, look: Look, root: bool) -> tup
         lags % season == 0 if days <= 1 else off_year <= days / 2,
         lags * days > 0.99 if days < 1 else (lags * days > 300) & (off_year < 14),
         np.log(lags / season) / 2,
+        *misfit.nan_to_num().unbind(-1),
+        *(freer(windows, lags, when) for when in (SOON, LATELY)),
     ]
     steps = ahead + (span + 1) / 2
-    around, unlike = _day_types(windows, ahead, dates, back)
+    calendar, unlike = compare_days(windows, ahead, dates, back)
+    about_bins = [1 / steps, np.log(steps) / 2 - 1, np.log1p(steps / season), *calendar]
     inputs = Inputs(
         today=lead_ins[:, 0],
         gaps=(lead_ins[:, :1] - lead_ins[:, 1:]).nan_to_num_(),
         overlap=overlap,
-        sequels=targets.gather(1, ages.flatten(1)).view(ages.shape),
+        sequels=threes[..., 1].contiguous(),
+        neighbours=(threes[..., ::2] - threes[..., 1:2]).nan_to_num_(),
         specials=torch.from_numpy(
             special_days(windows, on_the_clock, dates, lambda at: units.of(look(at)).numpy())
         ),
         floor=floor,
         about_window=_stack(about_window),
-        about_moments=_stack(about_moments).expand(len(past), -1, -1),
-        about_bins=_stack([1 / steps, np.log(steps) / 2 - 1, np.log1p(steps / season), *around]),
+        about_moments=_stack(about_moments),
+        about_bins=_stack([*about_bins, hunch_ahead]),
         about_sequels=_stack([back > lags, *unlike]),
     )
     return inputs, units
 
 
-def _day_types(
-    windows: Windows, ahead: np.ndarray, dates: np.ndarray, back: np.ndarray
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Holidays on and around each bin ahead, and three ways in which a sequel's day can differ."""
-    days = windows.step.days
-    relevant = days <= 7 and windows.sum_over == 1
-    nearby = max(round(1 / days), 1) * np.array([0, -1, 1, -2, 2])
-    around = windows.holidays(ahead[..., None] + nearby) * relevant
-    back = np.pad(back, [(0, 0), (0, 0), (1, 0)])  # The bin itself comes first.
-    holiday = (windows.holidays(ahead[..., None] - back) > 0) & relevant
-    time = (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D") + 7_000_000.0001
-    types = DAY_TYPES[(time[..., None] - back * days).astype(np.int32) % 7] * (days <= 1)
-    types[holiday] = SUNDAY
-    unlike = [kind[..., 1:] != kind[..., :1] for kind in (holiday, types, types >= SATURDAY)]
-    return np.moveaxis(around, -1, 0), unlike
+def _misfit(past: Tensor, lags: np.ndarray) -> Tensor:
+    """How badly each moment's latest bins match today's, in their values and in their changes."""
+    stretches = past.unfold(1, int(SPANS[-1]) + 1, 1)
+    gaps = stretches[:, :1] - stretches[:, lags]
+    gaps = torch.stack([gaps[..., :-1], gaps.diff()], dim=2)
+    within = (torch.arange(gaps.shape[-1])[:, None] < SPANS).float()
+    counts = (~gaps.isnan()).float() @ within
+    return (gaps.abs_().nan_to_num_() @ within / counts + 0.1).log().flatten(2)
 
 
 def _means_over(values: Tensor, span: int) -> Tensor:

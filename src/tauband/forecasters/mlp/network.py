@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tauband.forecasters.mlp.moments import EDGES, Inputs
+from tauband.forecasters.mlp.moments import EDGES, MOMENTS, Inputs
 from tauband.forecasters.mlp.special_days import ANNIVERSARIES, GUESSES
 from tauband.nn.heads import MedianHead
 from tauband.scores import pinball_of_error
@@ -18,7 +18,7 @@ from tauband.scores import pinball_of_error
 LEVELS = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
 WEIGHTS = files("tauband.forecasters.mlp") / "weights.npz"
 BLOCKS, RULES, CURVES, CODE, HIDDEN, LAST = len(EDGES) - 1, 4, 4, 16, 128, 96
-WINDOW_FACTS, MOMENT_FACTS, BIN_FACTS, SEQUEL_FACTS = 43, 4, 8, 4
+WINDOW_FACTS, MOMENT_FACTS, BIN_FACTS, SEQUEL_FACTS = 47, 14, 14, 4
 
 
 def squash(values: Tensor) -> Tensor:
@@ -41,9 +41,9 @@ class Network(nn.Module):
         self.rules = nn.Linear(HIDDEN, CURVES * RULES * (BLOCKS + 1))
         self.bends = nn.Linear(HIDDEN, RULES * 8)
         self.wishes = nn.Linear(HIDDEN, RULES * (SEQUEL_FACTS + CODE))
-        moves = 3 + 5 * RULES + GUESSES
+        moves = 7 + 8 * RULES + MOMENTS + GUESSES
         self.per_window = nn.Linear(HIDDEN, HIDDEN)
-        self.per_bin = nn.Linear(moves + 4 * RULES + 4 + BIN_FACTS + 1, HIDDEN)
+        self.per_bin = nn.Linear(moves + 5 * RULES + 4 + BIN_FACTS + 1, HIDDEN)
         self.read_bin = nn.Sequential(nn.SiLU(), nn.Linear(HIDDEN, LAST), nn.SiLU())
         self.trust = nn.Linear(LAST, 1 + moves)
         self.head = MedianHead(LAST, 1, LEVELS)
@@ -65,25 +65,19 @@ class Network(nn.Module):
         middle = middle.where(~x.sequels.isnan().all(-1, keepdim=True), level)
         base = middle.mean(-1, keepdim=True)
 
-        # What the trusted moments were like: how old, how often at 0, and how far below today.
-        sequels = x.sequels.nan_to_num()
-        lags = 1 / x.about_moments[:, None, :, 0].expand_as(sequels)
-        at_floor = sequels <= x.floor[:, None, None] + 1e-4
-        about = torch.stack([sequels, lags, at_floor, x.about_sequels[..., 0]], dim=-1)
-        uncorrected, lag, zeros, repeated = (attention @ about).unbind(-1)
-        trend = ((mean - uncorrected) / lag / x.about_bins[..., :1]).clamp(-100, 100)
-
         # The median is the base plus a share of each of these moves. The scatter sets the width.
-        moves = [middle - base, mean - middle, level - base, uncorrected - base, trend]
+        others, about_trusted = _other_moves(x, guesses, attention, mean, base)
+        moves = [middle - base, mean - middle, level - base, *others]
         spread, specials = scatter.log().mean(-1, keepdim=True), x.specials.nan_to_num()
         unit = spread.exp().detach() + 0.3
         # A day that stood far out of the noise in past years will again. So will a holiday.
         clear = specials[..., :2] ** 3 / (specials[..., :2] ** 2 + (4 * unit) ** 2)
         day_off = specials[..., -2:-1] * x.about_bins[..., 3:4]
-        move = torch.cat([clear, day_off, *moves, specials], dim=-1)
+        unannounced = specials[..., -2:-1] * (2 * x.about_bins[..., -1:]).tanh()
+        move = torch.cat([clear, day_off, unannounced, *moves, specials], dim=-1)
         facts = [
             squash(move / unit),
-            *(scatter.log() / 1.5, 2 * zeros, repeated, 2 * attention.square().sum(-1)),
+            *(scatter.log() / 1.5, *about_trusted, 2 * attention.square().sum(-1)),
             *(~x.specials[..., [0, 1, 7, -1]].isnan(), x.about_bins),
             (base - x.floor[:, None, None]).clamp(0).log1p() / 2 - 1,
         ]
@@ -142,6 +136,33 @@ class Network(nn.Module):
         distrust = ((1 - 3 * fears) @ x.about_sequels.flatten(1, 2).mT).unflatten(-1, (ahead, -1))
         scores = (likes @ codes.mT + scores[:, None])[:, None] - distrust.transpose(1, 2)
         return (scores - 60.0 * x.sequels.isnan()[:, :, None]).softmax(-1)
+
+
+def _other_moves(
+    x: Inputs, guesses: Tensor, attention: Tensor, mean: Tensor, base: Tensor
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Ways to improve on an average of the guesses, and what the trusted moments were like."""
+    sequels, floor = x.sequels.nan_to_num(), x.floor[:, None, None]
+    lags = 1 / x.about_moments[:, None, :, 0].expand_as(sequels)
+    repeated, holiday, _, unlike = x.about_sequels.unbind(-1)
+    alike = (1 - unlike) * (1 - holiday) * ~x.sequels.isnan()
+    about = [sequels, lags, sequels <= floor + 1e-4, repeated, unlike, *x.neighbours.unbind(-1)]
+    trusted = attention @ torch.stack(about, dim=-2).mT
+    uncorrected, lag, zeros, repeated, unlike, after, before = trusted.unbind(-1)
+
+    # The gap between then and now may go on growing, and may be larger in a busier hour.
+    gap, now = mean - uncorrected, x.today[:, None, :4].nanmean(-1, True).nan_to_num()
+    trend = (gap / lag / x.about_bins[..., :1]).clamp(-100, 100)
+    busier = ((base.detach() - floor).clamp(0) + 3) / ((now - floor).clamp(0) + 3)
+    moves = [uncorrected - base, trend, gap * (busier - 1).clamp(max=4), after, before]
+
+    # One by one, the guesses show a new habit, such as a rush that began with the term.
+    each = (guesses[:, :, 0] - base) * alike
+    whole_cycles = alike * x.about_moments[:, None, :, 2]
+    rank = whole_cycles.cumsum(-1) * whole_cycles
+    first, second = ((each * (rank == place)).sum(-1, keepdim=True) for place in (1, 2))
+    agreed = first.minimum(second).clamp(min=0) + first.maximum(second).clamp(max=0)
+    return [*moves, each / 2, first, second, agreed], [2 * zeros, repeated, 3 * unlike]
 
 
 def _insist(median: Tensor, base: Tensor, anniversaries: Tensor, unit: Tensor) -> Tensor:

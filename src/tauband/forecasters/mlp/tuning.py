@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from tauband.data.windows import Examples, Windows
 from tauband.forecasters import Progress
@@ -51,6 +52,8 @@ class TunedCopy(nn.Module):
 
     def lessons(self, examples: Examples, rng: np.random.Generator) -> list[Tensor]:
         """The network's inputs for some bins of each example, then their clues and outcomes."""
+        # In order, neighbouring windows can share the work on their covariates.
+        examples = examples.take(np.lexsort([examples.windows.issue, examples.windows.series]))
         pieces = []
         for rows in chunks(examples.windows, BINS_AHEAD):
             windows, observed = examples.take(rows)
@@ -72,20 +75,26 @@ class TunedCopy(nn.Module):
         rate: float,
         report: Progress | None,
     ) -> None:
-        groups = [self.network.parameters(), [self.hint], [self.nudge]]
-        optimiser = torch.optim.Adam([{"params": group} for group in groups], fused=True)
-        for step in range(steps):
+        """Adam, written out, since loading torch's optimisers takes as long as half the steps."""
+        parameters = [self.hint, self.nudge, *self.network.parameters()]
+        weights = parameters_to_vector(parameters).detach()
+        vector_to_parameters(weights, parameters)  # From here on they are views of `weights`.
+        # The network needs only a touch, whereas the clues' weights start from nothing.
+        haste, (pull, power) = torch.ones_like(weights), torch.zeros(2, len(weights))
+        haste[: self.hint.numel() + self.nudge.numel()] = 20
+        haste[: self.hint.numel()] = 10
+        for step in range(1, steps + 1):
             rows = torch.randint(len(lessons[0]), (batch_size,))
             *tensors, clues, labels = (tensor.index_select(0, rows) for tensor in lessons)
-            optimiser.zero_grad()
-            loss(self(Inputs(*tensors), clues), labels, Inputs(*tensors)).backward()
-            nn.utils.clip_grad_norm_(self.parameters(), 0.1)
-            # The network needs only a touch, whereas the clues' weights start from nothing.
-            for group, haste in zip(optimiser.param_groups, (1, 10, 20), strict=True):
-                group["lr"] = rate * haste * min((step + 1) / 10, 1 - step / steps)
-            optimiser.step()
+            error = loss(self(Inputs(*tensors), clues), labels, Inputs(*tensors))
+            slope = torch.cat([part.flatten() for part in torch.autograd.grad(error, parameters)])
+            slope /= (slope.norm() / 0.1).clamp(min=1)
+            pull.lerp_(slope, 0.1 / (1 - 0.9**step))
+            power.lerp_(slope.square(), 0.001 / (1 - 0.999**step))
+            pace = rate * min(step / 10, 1 - (step - 1) / steps)
+            weights.addcdiv_(haste * pull, power.sqrt() + 1e-8, value=-pace)
             if report is not None:
-                report(step + 1, steps)
+                report(step, steps)
 
 
 def _delay(encoder: Encoder, windows: Windows) -> int:
