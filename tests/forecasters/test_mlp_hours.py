@@ -74,6 +74,15 @@ def test_school_breaks_and_other_columns_of_that_name_are_no_calendar(marks):
     assert windows.holiday_covariate is None and not windows.holidays(np.arange(-1000, 10)).any()
 
 
+@pytest.mark.parametrize("hour", [3, 4, 5, 6])
+def test_after_a_late_concert_the_interval_still_reaches_the_rush_hour(hour):
+    expected = street(60)
+    expected[59, :4] += [60, 70, 60, 30]
+    issue_time, model = MONDAY + timedelta(59, hours=hour), MLPForecaster(steps=0)
+    found = tb.forecast(history(expected), 9, issue_time=issue_time, model=model, calibrate=False)
+    assert found["0.9"][8 - hour] > 0.9 * WORKDAY[8]
+
+
 def rainy(days):
     rain = (np.random.default_rng(1).random((days, 8)) < 0.25).repeat(3, axis=1)
     rain[-1] = True

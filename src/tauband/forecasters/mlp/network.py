@@ -85,9 +85,10 @@ class Network(nn.Module):
         hidden = self.read_bin(hidden + hint)
         stretch, trust = self.trust(hidden).tensor_split([1], dim=-1)
         median = base + 0.3 * (trust * move).sum(-1, keepdim=True) + nudge
-        if not self.training:
-            median = _insist(median, base, specials[..., ANNIVERSARIES], unit)
-        return median + (stretch + spread / 2).clamp(-7, 7).exp() * self.head(hidden).squeeze(-2)
+        spreads = (stretch + spread / 2).clamp(-7, 7).exp() * self.head(hidden).squeeze(-2)
+        if self.training:
+            return median + spreads
+        return _hedge(_insist(median, base, specials[..., ANNIVERSARIES], unit) + spreads, x)
 
     def _compare(self, x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
         """A summary of the window, and for each moment a code and a score for its likeness."""
@@ -173,6 +174,20 @@ def _insist(median: Tensor, base: Tensor, anniversaries: Tensor, unit: Tensor) -
     agreed = anniversaries.gather(-1, anniversaries.abs().argmax(-1, keepdim=True))
     short = ((base + agreed - median) * agreed.sign()).clamp(0) * agreed.sign()
     return median + 0.75 * short * agreed**4 / (agreed**4 + (4 * unit) ** 4)
+
+
+def _hedge(quantiles: Tensor, x: Inputs) -> Tensor:
+    """The quantiles, whose upper tail still reaches a usual workday if a holiday is only a hunch.
+
+    A late concert leaves the same trace as the eve of a holiday, and the rush comes all the same.
+    """
+    doubt = (12 * x.about_bins[..., -1:]).tanh() * (x.about_bins[..., 3:4] == 0)
+    if not doubt.any():
+        return quantiles
+    alike = (x.about_sequels[..., 2] == 0) & (x.about_moments[:, None, :, 2] > 0)
+    usual = x.sequels.where(alike & (alike.cumsum(-1) <= 5), torch.nan).nanmedian(-1, True).values
+    short = (usual.nan_to_num(-torch.inf) - quantiles).clamp(0)
+    return quantiles + doubt * short * torch.from_numpy(LEVELS >= 0.9)
 
 
 def _averages(guesses: Tensor, attention: Tensor) -> tuple[Tensor, Tensor, Tensor]:
