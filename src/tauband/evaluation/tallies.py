@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tauband import error_bars
+from tauband.data.clock import DAY
 from tauband.levels import check_fraction
 from tauband.table import (
     LEVEL_NAME,
@@ -19,7 +20,6 @@ from tauband.table import (
 )
 
 OBSERVED = pl.col("observed")
-DAY = 86_400_000_000  # In microseconds.
 # Groups that need no column of their own: they are read off the forecast bin's local clock.
 PERIODS = {
     "day": lambda time: time.dt.date(),
