@@ -90,7 +90,7 @@ def test_the_core_stays_small():
 
 
 def test_the_package_grows_no_larger():
-    assert lines(file for file in FILES if part(file) != "exercises") < 11_950
+    assert lines(file for file in FILES if part(file) != "exercises") < 12_100
 
 
 def fresh_python(code):

@@ -75,11 +75,12 @@ def test_a_season_and_a_trend_are_carried_on(step, season, length, horizon):
 
 
 def test_a_random_walk_widens_and_plain_noise_does_not():
-    def growth(values):
-        widths = np.ptp(next_quantiles(history(500 + values), 25), axis=1)
-        return widths[-1] / widths[0]
+    def growth(draws):
+        widths = [np.ptp(next_quantiles(history(500 + values), 25), axis=1) for values in draws]
+        return np.mean([width[-1] / width[0] for width in widths])
 
-    assert growth(noise(400)) < 1.3 and 3.5 < growth(noise(400).cumsum()) < 8
+    draws = np.array([noise(400, seed) for seed in range(8)])
+    assert growth(draws) < 1.3 and 3.5 < growth(draws.cumsum(axis=1)) < 6.5
 
 
 def test_any_levels_come_in_order_and_near_the_truth():
@@ -149,7 +150,7 @@ def test_a_festival_on_fixed_dates_is_foreseen_from_past_years(usual, month, fir
     festive = (dates.dt.month() == month) & dates.dt.day().is_between(first, first + 3)
     sales = np.random.default_rng(0).poisson(np.where(festive, 300, usual))
     quantiles = next_quantiles(history(sales[:-10]), 10)
-    assert (quantiles[:5, 1] < 2 * usual).all() and (quantiles[6:, 1] > 150).all()
+    assert (quantiles[:5, 1] < usual + 40).all() and (quantiles[6:, 1] > 150).all()
     assert (quantiles[6:, 2] > 280).all()
 
 

@@ -129,3 +129,15 @@ def test_a_covariate_is_found_in_hours_that_wander_and_have_no_season(days):
     table = table.with_columns(value=500 + steps.cumsum() + 3 * push)
     found = medians(table, days - 1, known=["push"])
     assert np.abs(np.diff(found)).mean() == pytest.approx(12, rel=0.15)
+
+
+def test_an_effect_that_varies_widens_its_interval_and_a_steady_one_does_not():
+    def width(variety):
+        rain, showers = rainy(120), np.random.default_rng(2).normal(size=(120, 8)).repeat(3, axis=1)
+        rain[-1] = HOURS >= 12
+        table = history(street(120) * np.exp(rain * (variety * showers - 0.7)), rain=rain)
+        options = {"issue_time": MONDAY + timedelta(119), "known": ["rain"], "calibrate": False}
+        found = tb.forecast(table, 24, model=MLPForecaster(steps=0), **options)
+        return np.log(found["0.9"] / found["0.1"]).to_numpy()[13:18].mean()
+
+    assert width(0) < 0.35 and width(0.3) == pytest.approx(2 * 1.28 * 0.3, rel=0.35)

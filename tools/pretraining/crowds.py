@@ -29,20 +29,22 @@ class Crowds:
     def traffic(self, unit):
         """How many pass, `[day, point]`. A `unit` is an ordinary surprise."""
         dice, rng, days = self.dice, self.dice.rng, len(self.weekday)
-        weather, restless = unit * self._weather(), unit * dice.between(0.3, 1.8)
+        weather = unit * self._weather() - dice.between(0.05, 0.6) * self._darkness()
+        restless = unit * dice.between(0.3, 1.8)
         fickle, total = dice.between(0.2, 0.9), np.full_like(weather, dice.between(0.003, 0.06))
         for crowd in self._crowds():
             mood = dice.wander(dice.between(3, 60), dice.shocks(days))
             mood += fickle * crowd.shyness * dice.shocks(days)
             habit = dice.between(0.02, 0.2) * rng.standard_normal(7)[self.weekday]
+            fashion = dice.wander(30, dice.wander(10, rng.standard_normal(days))) / 4
+            habit += dice.between(0.03, 0.3) * fashion
             daily = crowd.size * crowd.days * np.exp(habit + (restless * mood).clip(-2, 2))
             early = np.arange(self.points) < crowd.dawn * self.points / 24
             people = np.where(early, np.roll(daily, 1)[:, None], daily[:, None]) * crowd.hours
             total += people * np.exp((crowd.shyness * weather).clip(-3, 1))
         for day in np.flatnonzero(rng.random(days) < dice.between(0.005, 0.2) * (2 - self.working)):
-            total[day] += (
-                self._peak(rng.uniform(11, 23), 1.2) * unit * dice.between(1, 12)
-            )  # Events.
+            event = self._peak(rng.uniform(11, 23), 1.2)
+            total[day] += event * unit * dice.between(1, 12)
         return total * np.exp(dice.between(0.01, 0.12) * dice.shape(self.points, 0))
 
     def _crowds(self):
@@ -51,7 +53,9 @@ class Crowds:
         sunday, friday = np.maximum(self.weekday == 6, self.rest**2), self.weekday == 4
         weekend = rng.uniform(0.5, 1.5) * (self.weekday == 5) * (1 - sunday)
         weekend += dice.between(0.15, 1.3) * sunday
-        eves = np.roll(free, -1) ** 2
+        # A late concert leaves the same trace as the eve of a holiday, and the rush still comes.
+        concerts = rng.random(len(free)) < dice.between(0.002, 0.03)
+        eves = np.maximum(np.roll(free, -1) ** 2, concerts * rng.uniform(0.5, 1.5, len(free)))
         eves += dice.between(0.02, 0.4) * np.r_[0.7, 0.8, 1.3, 1.5, 1, 1, 0.5][self.weekday]
         opens, closes = rng.uniform(6, 9.5), rng.uniform(17, 21.5)
         commute = peak(8, 0.7) + rng.uniform(0, 0.6) * peak(12.7, 0.9)
@@ -95,6 +99,12 @@ class Crowds:
         year = np.repeat(np.resize([1, 0], len(weeks)), 7 * weeks)[:364]
         start = 7 * rng.integers(52) + self.weekday[0] + rng.choice([0, 0, 0, 5])
         return year[(start + np.arange(len(self.weekday))) % 364]
+
+    def _darkness(self):
+        """From 0 by day to 1 by night, as the evenings draw in and out again: `[day, point]`."""
+        rng, day = self.dice.rng, np.arange(len(self.weekday))[:, None]
+        half_a_day = 6 + rng.uniform(0.8, 2.8) * np.cos(2 * np.pi * (day / 365 + rng.random()))
+        return 1 / (1 + np.exp(2 * (half_a_day - np.abs(self.hour - 13))))
 
     def _weather(self):
         """Good and bad spells, and rain that empties the streets for a while: `[day, point]`."""

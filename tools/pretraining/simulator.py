@@ -45,6 +45,7 @@ class Simulator(Dice):
         signal = np.log(traffic.reshape(len(rest) * points, -1).mean(axis=1)[: self.length])
         signal += seasons.per_bin(calendars[0][2]) / 2.5 + seasons.year(unit / 2, 1) + self.trend()
         signal += self.drifts(unit * self.between(0.1, 0.7)) + self.shifts(unit) * self.chance(0.5)
+        signal += self.new_habits(unit)
         quietness = np.exp(self.rng.uniform(0, 0.35) * (signal.mean() - signal).clip(-3, 3))
         noise = unit * self.between(0.2, 1.2) * quietness * self.shocks()
         usual = self.between(4, 1500) * (10 if self.days == 1 else 1)
@@ -76,7 +77,7 @@ class Simulator(Dice):
             told = self.chance(0.5 if rest.any() else 0.2)
             holidays = seasons.per_bin(listed) * max(self.days, 1) * told
             week = (seasons.hours if self.days < 1 else seasons.weekdays)(unit, rest)
-            signal += week + seasons.per_bin(effect)
+            signal += week + seasons.per_bin(effect) + self.new_habits(unit)
             if self.days <= 1 and self.chance(0.15):
                 share = rng.uniform(0.1, 0.65 if self.days < 1 else 0.3)
                 closed |= week <= np.quantile(week, share)
@@ -119,10 +120,31 @@ class Simulator(Dice):
             return 0
         size, count = min(unit * self.between(1, 25), 0.9), self.between(1, 6)
         if self.chance(0.15):  # A site is enlarged, or loses its main customer.
-            size, count = self.between(0.6, 1.8), 1
+            size, count = self.between(0.6, 2.2), 1
         happen = self.rng.random(self.length) < count / self.length
         self.breaks += [*np.flatnonzero(happen)]
         return (size * self.rng.standard_normal(self.length) * happen).cumsum()
+
+    def new_habits(self, unit):
+        """Part of the week changes, for good or for a spell: a shop opens on Sundays, say."""
+        rng, total = self.rng, np.zeros(self.length)
+        for _ in range(rng.choice([0, 0, 0, 1, 1, 3]) * (self.days <= 1)):
+            few, most = ([rng.integers(7)], [6], [5, 6]), (range(5), range(7))
+            at_some_hours = self.days < 1 and self.chance(0.8)
+            choices = few + 4 * most if at_some_hours else few
+            part = np.isin(self.seasons.weekday, choices[rng.integers(len(choices))])
+            part = self.seasons.per_bin(part)
+            if at_some_hours:
+                since = (24 * self.seasons.time - rng.uniform(4, 21)) % 24
+                part &= since < max(self.between(0.7, 6), 24 * self.days)
+            date = rng.integers(self.length)
+            self.breaks.append(date)
+            size = min(unit * self.between(2, 15), 1.5) * rng.choice([-1, 1])
+            spell = self.between(1 if at_some_hours else 4, 20) if self.chance(0.4) else np.inf
+            elapsed = self.seasons.time - date * self.days
+            part &= ((elapsed >= 0) & (elapsed < spell)) == self.chance(0.5)
+            total += part * (-7 if self.chance(0.15) else size)
+        return total
 
     def bursts(self, unit):
         """Rain, news and strikes: sudden, one-sided and soon over."""

@@ -6,7 +6,7 @@ from tauband.calibration import calibrate_online, uncrossed
 from tauband.data.windows import Windows
 from tauband.levels import check_finite
 
-CALIBRATION_STEP = 0.3  # In interval widths, for the outer levels. The groupings share it.
+CALIBRATION_STEP = 0.12  # In interval widths, for the outer levels. The groupings share it.
 BLOCK_QUANTILES = 4_000_000
 
 
@@ -61,6 +61,5 @@ def _steps(windows: Windows, levels: np.ndarray) -> np.ndarray:
     """Each level's step, which is smaller wherever chasing noise would add more loss."""
     # A step is shared by the outcomes within a forecast's reach. Totals that overlap count as one.
     evidence = min((1 + (windows.horizon - 1) / windows.sum_over) / 10, 1)
-    haste = 1 if windows.step.days < 1 else 0.35  # Last month's faults say less than yesterday's.
     steadiness = np.minimum(0.1 * 0.9 / (levels * (1 - levels)), 1) ** 1.5  # Middle hits are noisy.
-    return CALIBRATION_STEP * evidence * haste * steadiness
+    return CALIBRATION_STEP * evidence * steadiness

@@ -40,7 +40,7 @@ def freer(windows: Windows, lags: np.ndarray, when: float) -> np.ndarray:
 
 
 def holiday_hunch(
-    windows: Windows, lags: np.ndarray, misfit: Tensor, dates: np.ndarray
+    windows: Windows, lags: np.ndarray, freer_soon: np.ndarray, misfit: Tensor, dates: np.ndarray
 ) -> tuple[Tensor, np.ndarray]:
     """How much better some weekend matches the latest hours than any weekday does.
 
@@ -48,7 +48,7 @@ def holiday_hunch(
     `misfit`, and the second is for each bin ahead: 0 unless it falls on that day.
     """
     days = windows.step.days
-    was_freer = torch.from_numpy(freer(windows, lags, SOON)[..., None])
+    was_freer = torch.from_numpy(freer_soon[..., None])
     usable = torch.from_numpy(lags[:, None] * days > 0.99) & ~misfit.isnan() & (days < 1)
     weekday, weekend = (
         misfit.where(usable & chosen, torch.inf).amin(1)

@@ -3,6 +3,8 @@
 Each window has a small regression of its own, on its own past.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 
 from tauband.data.windows import Windows
@@ -11,7 +13,7 @@ from tauband.forecasters.mlp.regression import regress
 from tauband.forecasters.profile import fill, mean
 from tauband.forecasters.seasonal import empirical_quantiles
 
-MOST_BINS, MOST_CATEGORIES, LARGEST_SCORE = 3000, 40, 6
+MOST_BINS, MOST_CATEGORIES, LARGEST_SCORE = 9000, 40, 6
 
 
 class Effects:
@@ -26,7 +28,8 @@ class Effects:
         }
         if not self.known:
             return
-        season, within_day = rhythm(windows.step.days)[0], windows.step.days < 1
+        self.season = season = rhythm(windows.step.days)[0]
+        within_day = windows.step.days < 1
         # A few more hours hardly change a regression, so neighbouring windows share one.
         stride = 2 ** np.log2((windows.issue / 32).clip(1, season)).astype(int)
         earlier = windows.earlier(windows.issue % stride * within_day)
@@ -39,10 +42,11 @@ class Effects:
             name: (_scale if one.categories is None else _mode)(earlier.covariate(name, past))
             for name, one in self.known.items()
         }
-        values, columns = earlier.bins(past), self._columns(earlier, past, np.arange(len(first)))
-        offset, slopes = regress(values, np.moveaxis(columns, 0, -1), season, within_day)
-        usual = fill(mean(np.where(np.isnan(values), np.nan, _dot(columns, slopes))), 0)
-        self.offset, self.slopes, self.usual = (x[self.shared] for x in (offset, slopes, usual))
+        batches = np.array_split(np.arange(len(first)), len(first) * len(past) // 40_000 + 1)
+        fits = [self._fit(earlier.take(rows), past, rows) for rows in batches if len(rows)]
+        self.offset, self.slopes, self.doubt, self.usual = (
+            np.concatenate(parts)[self.shared] for parts in zip(*fits, strict=True)
+        )
 
     def look(self, offsets: np.ndarray) -> np.ndarray:
         """Past bins by the local clock, as they would have been without the effects."""
@@ -61,11 +65,26 @@ class Effects:
         means = targets / self.windows.sum_over
         return self._times(means, 1 / self._factors_ahead()) if self.known else means
 
-    def put_back(self, quantiles: np.ndarray) -> np.ndarray:
-        """The inverse of `take_out`, for quantiles: `[window, horizon, level]`."""
+    def put_back(self, quantiles: np.ndarray, median: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The inverse of `take_out`, for quantiles: `[window, horizon, level]`.
+
+        One shower empties the streets and the next does not, so a large effect widens the range.
+        """
         if self.known:
-            quantiles = self._times(quantiles, self._factors_ahead()[..., None])
+            factors = self._factors_ahead()[..., None]
+            lately = np.log(self._factors(np.arange(-self.season, 0))).mean(axis=1)
+            unsure = np.abs(np.log(factors) - lately[:, None, None]) * self.doubt[:, None, None]
+            scores = np.array([NormalDist().inv_cdf(level) for level in levels])
+            extra = self._times(median, np.exp(unsure * scores)) - median
+            quantiles = median + np.sign(scores) * np.hypot(quantiles - median, extra)
+            quantiles = self._times(quantiles, factors)
         return quantiles * self.windows.sum_over
+
+    def _fit(self, windows: Windows, past: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The regressions of a few windows, as many would fill the memory, and the usual effect."""
+        values, columns = windows.bins(past), self._columns(windows, past, rows)
+        fit = regress(values, np.moveaxis(columns, 0, -1), self.season, windows.step.days < 1)
+        return *fit, fill(mean(np.where(np.isnan(values), np.nan, _dot(columns, fit.slopes))), 0)
 
     def _columns(self, windows: Windows, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The covariates as numbers, `[column, window, ...]`, by these `rows` of `usual_values`."""

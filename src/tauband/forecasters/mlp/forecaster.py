@@ -60,7 +60,8 @@ class MLPForecaster:
             in_units = self.network(inputs)
             if self.tuned is not None:
                 in_units.lerp_(self.tuned(inputs, self.tuned.clues(some, ahead)), self.share)
-            found = effects.put_back(units.back(_at_levels(in_units.double(), self.levels)))
+            found = units.back(_at_levels(in_units.double(), np.r_[0.5, self.levels]))
+            found = effects.put_back(found[..., 1:], found[..., :1], self.levels)
             constant = (units.noise == 0).numpy()  # A root and its square would not be exact.
             quantiles[rows] = np.where(constant[:, None, None], some.latest(1)[..., None], found)
         return quantiles

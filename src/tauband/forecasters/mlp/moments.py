@@ -31,6 +31,7 @@ class Inputs(NamedTuple):
     sequels: Tensor  # [.., ahead, moment]: what came next at each earlier moment, or NaN.
     neighbours: Tensor  # [.., ahead, moment, 2]: the bins after and before a sequel, minus it.
     specials: Tensor  # [.., ahead, guess]: see `special_days`.
+    cycles: Tensor  # [.., moment]: 1 if it was whole days ago; weeks for days, and else years.
     floor: Tensor  # Where a value of 0 lies.
     about_window: Tensor  # [.., fact]
     about_moments: Tensor  # [.., moment, fact]
@@ -96,7 +97,8 @@ def describe(windows: Windows, ahead: np.ndarray, look: Look, root: bool) -> tup
 
     floor = units.of(np.zeros(len(past))).where(never_negative, -FURTHEST)
     day, misfit = max(round(1 / days), 1), _misfit(past, lags)
-    hunch, hunch_ahead = holiday_hunch(windows, lags, misfit, dates)
+    freer_soon = freer(windows, lags, SOON)
+    hunch, hunch_ahead = holiday_hunch(windows, lags, freer_soon, misfit, dates)
     about_window = [
         *roughness.T,
         *hunch.T,
@@ -105,13 +107,15 @@ def describe(windows: Windows, ahead: np.ndarray, look: Look, root: bool) -> tup
         *windows.holidays(-np.r_[1:8, day, 2 * day]).T * (days <= 7),
     ]
     off_year = np.abs((lags * days + YEAR / 2) % YEAR - YEAR / 2)
+    in_season = lags % season == 0 if days <= 1 else off_year <= days / 2
+    cycles = np.abs(lags - (lags * days).round() / days) <= 0.5 if days < 1 else in_season
     about_moments = [
         1 / lags,
-        lags % season == 0 if days <= 1 else off_year <= days / 2,
+        in_season,
         lags * days > 0.99 if days < 1 else (lags * days > 300) & (off_year < 14),
         np.log(lags / season) / 2,
         *misfit.nan_to_num().unbind(-1),
-        *(freer(windows, lags, when) for when in (SOON, LATELY)),
+        *(freer_soon, freer(windows, lags, LATELY)),
     ]
     steps = ahead + (span + 1) / 2
     calendar, unlike = compare_days(windows, ahead, dates, back)
@@ -125,6 +129,7 @@ def describe(windows: Windows, ahead: np.ndarray, look: Look, root: bool) -> tup
         specials=torch.from_numpy(
             special_days(windows, on_the_clock, dates, lambda at: units.of(look(at)).numpy())
         ),
+        cycles=torch.from_numpy(cycles).float().expand(len(past), -1),
         floor=floor,
         about_window=_stack(about_window),
         about_moments=_stack(about_moments),

@@ -11,11 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from tauband.forecasters.mlp.moments import EDGES, MOMENTS, Inputs
+from tauband.forecasters.mlp.moves import corrections, habits
 from tauband.forecasters.mlp.special_days import ANNIVERSARIES, GUESSES
 from tauband.nn.heads import MedianHead
 from tauband.scores import pinball_of_error
 
 LEVELS = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
+MEDIAN = len(LEVELS) // 2
 WEIGHTS = files("tauband.forecasters.mlp") / "weights.npz"
 BLOCKS, RULES, CURVES, CODE, HIDDEN, LAST = len(EDGES) - 1, 4, 4, 16, 128, 96
 WINDOW_FACTS, MOMENT_FACTS, BIN_FACTS, SEQUEL_FACTS = 47, 14, 14, 4
@@ -41,9 +43,9 @@ class Network(nn.Module):
         self.rules = nn.Linear(HIDDEN, CURVES * RULES * (BLOCKS + 1))
         self.bends = nn.Linear(HIDDEN, RULES * 8)
         self.wishes = nn.Linear(HIDDEN, RULES * (SEQUEL_FACTS + CODE))
-        moves = 7 + 8 * RULES + MOMENTS + GUESSES
+        moves = 19 + 9 * RULES + MOMENTS + GUESSES
         self.per_window = nn.Linear(HIDDEN, HIDDEN)
-        self.per_bin = nn.Linear(moves + 5 * RULES + 4 + BIN_FACTS + 1, HIDDEN)
+        self.per_bin = nn.Linear(moves + 5 * RULES + 9 + BIN_FACTS, HIDDEN)
         self.read_bin = nn.Sequential(nn.SiLU(), nn.Linear(HIDDEN, LAST), nn.SiLU())
         self.trust = nn.Linear(LAST, 1 + moves)
         self.head = MedianHead(LAST, 1, LEVELS)
@@ -66,8 +68,9 @@ class Network(nn.Module):
         base = middle.mean(-1, keepdim=True)
 
         # The median is the base plus a share of each of these moves. The scatter sets the width.
-        others, about_trusted = _other_moves(x, guesses, attention, mean, base)
-        moves = [middle - base, mean - middle, level - base, *others]
+        others, about_trusted = corrections(x, attention, mean, base)
+        habit, newer, about_habit = habits(x, guesses, base)
+        moves = [middle - base, mean - middle, level - base, *others, *newer]
         spread, specials = scatter.log().mean(-1, keepdim=True), x.specials.nan_to_num()
         unit = spread.exp().detach() + 0.3
         # A day that stood far out of the noise in past years will again. So will a holiday.
@@ -77,7 +80,7 @@ class Network(nn.Module):
         move = torch.cat([clear, day_off, unannounced, *moves, specials], dim=-1)
         facts = [
             squash(move / unit),
-            *(scatter.log() / 1.5, *about_trusted, 2 * attention.square().sum(-1)),
+            *(scatter.log() / 1.5, *about_trusted, *about_habit, 2 * attention.square().sum(-1)),
             *(~x.specials[..., [0, 1, 7, -1]].isnan(), x.about_bins),
             (base - x.floor[:, None, None]).clamp(0).log1p() / 2 - 1,
         ]
@@ -85,9 +88,12 @@ class Network(nn.Module):
         hidden = self.read_bin(hidden + hint)
         stretch, trust = self.trust(hidden).tensor_split([1], dim=-1)
         median = base + 0.3 * (trust * move).sum(-1, keepdim=True) + nudge
-        spreads = (stretch + spread / 2).clamp(-7, 7).exp() * self.head(hidden).squeeze(-2)
+        shape = self.head(hidden).squeeze(-2)
+        spreads = (stretch + spread / 2).clamp(-7, 7).exp() * (shape - shape[..., MEDIAN, None])
         if self.training:
             return median + spreads
+        # Three things are too rare in training to be learnt in full, and are finished by rule.
+        median = median.lerp(base + habit.move, 0.9 * habit.sure**3)
         return _hedge(_insist(median, base, specials[..., ANNIVERSARIES], unit) + spreads, x)
 
     def _compare(self, x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
@@ -119,13 +125,13 @@ class Network(nn.Module):
         # A rule is a weighted mean of the blocks' gaps. Its last weight is on no correction.
         weights = rules.view(count, ahead * RULES, -1).clamp(-12, 12).exp()
         weights, none = weights.tensor_split([BLOCKS], dim=-1)
-        corrections = weights @ (x.gaps * x.overlap).mT / (weights @ x.overlap.mT + none)
+        gaps = weights @ (x.gaps * x.overlap).mT / (weights @ x.overlap.mT + none)
         seen = (~x.today.isnan()).float()
         level = weights @ x.today.nan_to_num()[..., None] / (weights @ seen[..., None] + 1e-9)
         # A mean cannot carry on a gap that is still widening, so its latest changes count too.
         changes = x.gaps[..., :9].diff() * x.overlap[..., 1:9] * x.overlap[..., :8]
         bends = 0.3 * self.bends(window).view(count, RULES, -1) @ changes.mT
-        guesses = x.sequels.nan_to_num()[:, :, None] + corrections.view(count, ahead, RULES, -1)
+        guesses = x.sequels.nan_to_num()[:, :, None] + gaps.view(count, ahead, RULES, -1)
         guesses = guesses.addcmul(bends[:, None], curves[..., :1, None])
         return guesses, level.view(count, ahead, RULES)
 
@@ -137,33 +143,6 @@ class Network(nn.Module):
         distrust = ((1 - 3 * fears) @ x.about_sequels.flatten(1, 2).mT).unflatten(-1, (ahead, -1))
         scores = (likes @ codes.mT + scores[:, None])[:, None] - distrust.transpose(1, 2)
         return (scores - 60.0 * x.sequels.isnan()[:, :, None]).softmax(-1)
-
-
-def _other_moves(
-    x: Inputs, guesses: Tensor, attention: Tensor, mean: Tensor, base: Tensor
-) -> tuple[list[Tensor], list[Tensor]]:
-    """Ways to improve on an average of the guesses, and what the trusted moments were like."""
-    sequels, floor = x.sequels.nan_to_num(), x.floor[:, None, None]
-    lags = 1 / x.about_moments[:, None, :, 0].expand_as(sequels)
-    repeated, holiday, _, unlike = x.about_sequels.unbind(-1)
-    alike = (1 - unlike) * (1 - holiday) * ~x.sequels.isnan()
-    about = [sequels, lags, sequels <= floor + 1e-4, repeated, unlike, *x.neighbours.unbind(-1)]
-    trusted = attention @ torch.stack(about, dim=-2).mT
-    uncorrected, lag, zeros, repeated, unlike, after, before = trusted.unbind(-1)
-
-    # The gap between then and now may go on growing, and may be larger in a busier hour.
-    gap, now = mean - uncorrected, x.today[:, None, :4].nanmean(-1, True).nan_to_num()
-    trend = (gap / lag / x.about_bins[..., :1]).clamp(-100, 100)
-    busier = ((base.detach() - floor).clamp(0) + 3) / ((now - floor).clamp(0) + 3)
-    moves = [uncorrected - base, trend, gap * (busier - 1).clamp(max=4), after, before]
-
-    # One by one, the guesses show a new habit, such as a rush that began with the term.
-    each = (guesses[:, :, 0] - base) * alike
-    whole_cycles = alike * x.about_moments[:, None, :, 2]
-    rank = whole_cycles.cumsum(-1) * whole_cycles
-    first, second = ((each * (rank == place)).sum(-1, keepdim=True) for place in (1, 2))
-    agreed = first.minimum(second).clamp(min=0) + first.maximum(second).clamp(max=0)
-    return [*moves, each / 2, first, second, agreed], [2 * zeros, repeated, 3 * unlike]
 
 
 def _insist(median: Tensor, base: Tensor, anniversaries: Tensor, unit: Tensor) -> Tensor:
@@ -184,7 +163,7 @@ def _hedge(quantiles: Tensor, x: Inputs) -> Tensor:
     doubt = (12 * x.about_bins[..., -1:]).tanh() * (x.about_bins[..., 3:4] == 0)
     if not doubt.any():
         return quantiles
-    alike = (x.about_sequels[..., 2] == 0) & (x.about_moments[:, None, :, 2] > 0)
+    alike = (x.about_sequels[..., 2] == 0) & (x.cycles[:, None] > 0)
     usual = x.sequels.where(alike & (alike.cumsum(-1) <= 5), torch.nan).nanmedian(-1, True).values
     short = (usual.nan_to_num(-torch.inf) - quantiles).clamp(0)
     return quantiles + doubt * short * torch.from_numpy(LEVELS >= 0.9)

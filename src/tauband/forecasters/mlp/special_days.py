@@ -39,7 +39,7 @@ def special_days(
         low, high = np.fmax(np.fmin(a, b), np.fmin(c, d)), np.fmin(np.fmax(a, b), np.fmax(c, d))
         values = values - (low + high) / 2
         if days <= 1:  # A holiday can hide on a weekend, so a quiet one says nothing of a weekday.
-            values[((weekday - ago) % 7 >= 5) & (weekday < 5) & (values < PEAK)] = np.nan
+            values[((weekday - ago) % 7 >= 5) & (weekday < 5) & (np.abs(values) < PEAK)] = np.nan
         return values
 
     pay_days = _same_date(day, months=YEARS)  # Here months stand in for years.
