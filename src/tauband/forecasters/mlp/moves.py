@@ -8,7 +8,7 @@ from torch import Tensor
 from tauband.forecasters.mlp.moments import Inputs
 
 LATEST = 14  # So many like days are searched for a change of habit.
-CONVINCING = 30  # A squared t statistic. Real histories reach it by chance only seldom.
+CONVINCING = 30  # The squared t statistic at which a change of habit is half believed.
 
 
 class Habit(NamedTuple):
@@ -50,12 +50,14 @@ def habits(x: Inputs, guesses: Tensor, base: Tensor) -> tuple[Habit, list[Tensor
     alike, fresh = ordinary * (1 - unlike), ordinary * (1 - repeated) * x.cycles[:, None]
 
     # Line up the like days, newest first. The rest go to a first and a last place, which are cut.
-    rank = ((alike * fresh).cumsum(-1) * alike * fresh).clamp(max=LATEST + 1).long()
+    usable = alike * fresh
+    rank = (usable.cumsum(-1) * usable).clamp(max=LATEST + 1).long()
     latest, seen = (
         torch.zeros_like(departures).scatter_add(-1, rank, part)[..., 1 : LATEST + 1]
         for part in (departures, fresh)
     )
-    means = latest.cumsum(-1) / seen.cumsum(-1).clamp(1)
+    counts = seen.cumsum(-1)
+    means = latest.cumsum(-1) / counts.clamp(1)
     chance, evidence, scatter = _change_of_habit(latest.detach(), seen)
     habit = (chance * means).sum(-1, keepdim=True)
     agreed = _lesser(latest[..., :1], latest[..., 1:2])
@@ -66,7 +68,7 @@ def habits(x: Inputs, guesses: Tensor, base: Tensor) -> tuple[Habit, list[Tensor
     weekly = (changes.cumsum(-1) / pairs.cumsum(-1).clamp(1))[..., 1::4]
 
     moves = [departures * alike / 2, latest[..., :8] / 2, means[..., 2:10:3], agreed, weekly]
-    age = (chance * seen.cumsum(-1)).sum(-1, keepdim=True)
+    age = (chance * counts).sum(-1, keepdim=True)
     # Once is an accident, however far out of the noise. Four times running is a habit.
     sure = evidence**4 / (evidence**4 + CONVINCING**4) * ((age - 1.5) / 2).clamp(0, 1)
     facts = [scatter.log(), evidence.log1p() - 1, age.log1p() - 1, 2 * sure]

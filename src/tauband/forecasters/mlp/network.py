@@ -17,7 +17,6 @@ from tauband.nn.heads import MedianHead
 from tauband.scores import pinball_of_error
 
 LEVELS = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
-MEDIAN = len(LEVELS) // 2
 WEIGHTS = files("tauband.forecasters.mlp") / "weights.npz"
 BLOCKS, RULES, CURVES, CODE, HIDDEN, LAST = len(EDGES) - 1, 4, 4, 16, 128, 96
 WINDOW_FACTS, MOMENT_FACTS, BIN_FACTS, SEQUEL_FACTS = 47, 14, 14, 4
@@ -89,7 +88,8 @@ class Network(nn.Module):
         stretch, trust = self.trust(hidden).tensor_split([1], dim=-1)
         median = base + 0.3 * (trust * move).sum(-1, keepdim=True) + nudge
         shape = self.head(hidden).squeeze(-2)
-        spreads = (stretch + spread / 2).clamp(-7, 7).exp() * (shape - shape[..., MEDIAN, None])
+        shape = shape - shape[..., self.head.start, None]  # The moves alone set the median.
+        spreads = (stretch + spread / 2).clamp(-7, 7).exp() * shape
         if self.training:
             return median + spreads
         # Three things are too rare in training to be learnt in full, and are finished by rule.

@@ -38,7 +38,7 @@ def special_days(
         a, b, c, d = (on(ago + shift) for shift in (-14, -7, 7, 14))
         low, high = np.fmax(np.fmin(a, b), np.fmin(c, d)), np.fmin(np.fmax(a, b), np.fmax(c, d))
         values = values - (low + high) / 2
-        if days <= 1:  # A holiday can hide on a weekend, so a quiet one says nothing of a weekday.
+        if days <= 1:  # A holiday can hide on a weekend, so a usual one says nothing of a weekday.
             values[((weekday - ago) % 7 >= 5) & (weekday < 5) & (np.abs(values) < PEAK)] = np.nan
         return values
 
