@@ -55,7 +55,8 @@ bench: $(PEERS)/.peers ## Measure tauband beside its peers (PART=, ONLY=, HISTOR
 		$(if $(HISTORY),--history "$(HISTORY)") $(ARGS)
 
 pretrain: $(INSTALLED) ## Rebuild the default model's weights from simulated series (under an hour)
-	PYTHONPATH=tools "$(BIN)/python" -m pretraining $(ARGS)
+	@# The twins train side by side, on a core each.
+	printf '0\n1\n' | PYTHONPATH=tools xargs -n 1 -P 2 "$(BIN)/python" -m pretraining $(ARGS)
 
 clean: ## Remove the site and the caches; keep .venv/ and your answers in work/
 	rm -rf book/_build .mypy_cache .pyodide_cache .pytest_cache .ruff_cache

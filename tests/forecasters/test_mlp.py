@@ -2,6 +2,7 @@
 
 import pickle
 from datetime import date, datetime, timedelta
+from io import BytesIO
 
 import holidays
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.stats import norm
 import tauband as tb
 from pretraining.__main__ import pretrain
 from tauband.forecasters.mlp import MLPForecaster
-from tauband.forecasters.mlp.network import WEIGHTS
+from tauband.forecasters.mlp.network import WEIGHTS, Network
 from tauband.forecasters.mlp.special_days import _same_date, _same_easter, _same_weekday
 
 pytestmark = pytest.mark.filterwarnings("ignore::tauband.CalibrationWarning")
@@ -46,15 +47,17 @@ def floor(spread):
 
 
 def test_the_weights_are_small_and_load_without_pickle():
-    assert len(WEIGHTS.read_bytes()) < 1_000_000
-    with WEIGHTS.open("rb") as file:
-        assert all(np.isfinite(a).all() for a in np.load(file, allow_pickle=False).values())
+    first, second = (path.read_bytes() for path in WEIGHTS)
+    assert first != second and len(first + second) < 1_000_000
+    for stored in (first, second):
+        arrays = np.load(BytesIO(stored), allow_pickle=False)
+        assert all(np.isfinite(array).all() for array in arrays.values())
 
 
 def test_pretraining_is_seeded_and_writes_weights_of_the_shipped_shape(tmp_path):
-    losses = [pretrain(3, tmp_path / name) for name in ("one.npz", "two.npz")]
-    assert losses[0] == losses[1] and np.isfinite(losses[0]).all()
-    with WEIGHTS.open("rb") as file, np.load(tmp_path / "one.npz") as made:
+    first, second, again = (pretrain(3, tmp_path / "made.npz", seed) for seed in (0, 1, 0))
+    assert first == again != second and np.isfinite(first).all()
+    with WEIGHTS[0].open("rb") as file, np.load(tmp_path / "made.npz") as made:
         assert {k: v.shape for k, v in made.items()} == {
             k: v.shape for k, v in np.load(file).items()
         }
@@ -188,6 +191,17 @@ def test_a_useless_covariate_does_little_harm():
     assert backtest_loss(table, 7, "70d", known=["x", "y"]) < 1.05 * plain
 
 
+@pytest.mark.parametrize("known", [[], ["x"]])
+def test_a_covariate_that_drifts_out_of_its_range_does_not_drag_the_forecast_along(known):
+    day = np.arange(500)
+    # Both rise while the model learns. Then the series levels off, and the covariate goes on.
+    level, drifting = 100 + 300 * (day.clip(max=360) / 360) ** 2, 30 * (day / 500) ** 2
+    week = 1 + 0.3 * np.sin(2 * np.pi * day / 7)
+    table = history(level * week + 5 * noise(500), x=drifting + noise(500, 10))
+    plain = backtest_loss(table.drop("x"), 14, "140d")
+    assert backtest_loss(table, 14, "140d", known=known) < 1.25 * plain
+
+
 def test_a_past_covariate_that_runs_ahead_is_used():
     leader = noise(903, 1)
     table = history(100 + 8 * leader[:-3] + 2 * noise(900), x=leader[3:])
@@ -205,6 +219,18 @@ def test_a_short_history_is_not_tuned_on_and_a_long_one_keeps_none_of_its_values
         kept = {**vars(long), "progress": None, "tuned": None}
         sizes.add(len(pickle.dumps(kept)) // 1000)
     assert reports == 2 * [(step, 12) for step in range(1, 13)] and len(sizes) == 1
+
+
+def test_an_untuned_forecast_lies_halfway_between_the_twins():
+    class OneTwin(MLPForecaster):
+        def fit(self, *examples):
+            super().fit(*examples)
+            self.network = self.twin = Network.pretrained(self.seed)
+
+    table = history(noise(200).cumsum() - 50)  # Negative values are never rooted.
+    first, second = (next_quantiles(table, 7, model=OneTwin(seed)) for seed in (0, 1))
+    assert not np.allclose(first, second, atol=1e-2)
+    assert next_quantiles(table, 7) == pytest.approx((first + second) / 2, abs=1e-4)
 
 
 def test_a_fitted_model_answers_about_the_history_that_it_is_shown():

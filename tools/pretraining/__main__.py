@@ -1,7 +1,8 @@
-"""Train the default model's network on simulated series alone, and save its weights."""
+"""Train one of the default model's twin networks on simulated series, and save its weights."""
 
 import argparse
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -67,7 +68,7 @@ def save(network, path):
     np.savez(path, **{name: value.half().numpy() for name, value in network.state_dict().items()})
 
 
-def pretrain(steps, path, seed=0):
+def pretrain(steps, path, seed):
     """Train for so many steps, and return the loss of each."""
     torch.manual_seed(seed)
     network, losses = fresh_network(), []
@@ -77,7 +78,8 @@ def pretrain(steps, path, seed=0):
         torch.optim.AdamW([p for p in network.parameters() if p not in large], betas=(0.9, 0.98)),
     ]
     stream = islice(batches(np.random.default_rng(seed), groups=min(steps, 300)), steps)
-    for step, (inputs, observed) in enumerate(tqdm(stream, total=steps, disable=None)):
+    progress = tqdm(stream, total=steps, disable=None, position=seed)
+    for step, (inputs, observed) in enumerate(progress):
         network.zero_grad()
         error = loss(network(inputs), observed, inputs)
         error.backward()
@@ -93,9 +95,15 @@ def pretrain(steps, path, seed=0):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("twin", type=int, choices=range(len(WEIGHTS)), help="it is the seed too")
     parser.add_argument("--steps", type=int, default=30_000)
-    parser.add_argument("--out", default=str(WEIGHTS), help="default: the package's own weights")
+    parser.add_argument("--out", type=Path, help="a folder; by default the package's own")
     options = parser.parse_args()
+    path = Path(str(WEIGHTS[options.twin]))
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+        path = options.out / path.name
     torch.set_num_threads(1)  # The tensors are too small to share, and the run is then repeatable.
     torch.set_flush_denormal(True)
-    print(f"Final loss: {np.mean(pretrain(options.steps, options.out)[-1000:]):.4f}")
+    losses = pretrain(options.steps, path, seed=options.twin)
+    print(f"Wrote {path}. Final loss: {np.mean(losses[-1000:]):.4f}")

@@ -1,4 +1,4 @@
-"""The default model: a small network that learnt from simulated series how to read a history.
+"""The default model: two small networks that learnt from simulated series how to read a history.
 
 Read it in this order. `units` puts a series on one scale, `moments` sets today beside earlier
 moments, `special_days` looks up holidays and anniversaries, `network` decides what to trust, and

@@ -17,24 +17,28 @@ from tauband.nn import seeded
 
 # Fewer windows than this teach the network nothing new, unless they come with covariates.
 FEWEST_WINDOWS, FEWEST_WITH_COVARIATES = 1500, 100
+WINDOWS_A_STEP = 150  # Any faster, and the network learns the accidents of one history.
+COVARIATE_STEPS = 80  # Their weights start from nothing, so they need this many on any history.
 # The tuned copy's possible shares of the forecast, and how much better each must be than a half.
-HANDICAPS = {0.5: 1.0, 0.0: 1.003, 1.0: 1.01}
+# One short period says little of the next, so only a clear difference counts.
+HANDICAPS = {0.5: 1.0, 0.0: 1.03, 1.0: 1.1}
 
 
 @dataclass
 class MLPForecaster:
-    """The model behind `model="mlp"`: a small network that has learnt from simulated series.
+    """The model behind `model="mlp"`: the mean of twin networks that learnt from simulated series.
 
-    `fit` tunes a copy on your history for at most `steps` steps, or none if it is short or `steps`
-    is 0. The early-stopping period then sets the copy's `share` of the forecast: 0, a half or 1.
+    `fit` tunes a copy of the second on your history for at most `steps` steps, or none if it is
+    short or `steps` is 0. The copy takes that twin's half of the forecast, unless the
+    early-stopping period clearly favours a `share` of 0 or 1.
     """
 
     seed: int = 0
     progress: Progress | None = None
-    steps: int = 100
+    steps: int = 250
     batch_size: int = 128
     learning_rate: float = 7e-4
-    most_windows: int = 8192
+    most_windows: int = 16_000
     keeps_issue_times_apart = True  # Each window is forecast from its own past alone.
 
     def fit(self, training: Examples, stopping: Examples, levels: np.ndarray) -> None:
@@ -44,11 +48,10 @@ class MLPForecaster:
         count, has_covariates = len(training.windows), bool(training.windows.covariates)
         fewest = FEWEST_WITH_COVARIATES if has_covariates else FEWEST_WINDOWS
         with seeded(self.seed), torch.enable_grad():
-            self.network = Network.pretrained()
+            self.network, self.twin = Network.pretrained(0), Network.pretrained(1)
             if self.steps > 0 and count >= fewest and len(stopping.windows):
-                self._tune(
-                    training, stopping, min(self.steps, max(count // 40, 80 * has_covariates))
-                )
+                wanted = max(count // WINDOWS_A_STEP, COVARIATE_STEPS * has_covariates)
+                self._tune(training, stopping, min(self.steps, wanted))
 
     @torch.no_grad()
     def predict(self, windows: Windows) -> np.ndarray:
@@ -58,7 +61,9 @@ class MLPForecaster:
             ahead, effects = np.tile(np.arange(some.horizon), (len(some), 1)), Effects(some)
             inputs, units = describe(some, ahead, effects.look, root=True)
             in_units = self.network(inputs)
-            if self.tuned is not None:
+            if self.tuned is None:
+                in_units.lerp_(self.twin(inputs), 0.5)
+            else:
                 in_units.lerp_(self.tuned(inputs, self.tuned.clues(some, ahead)), self.share)
             found = units.back(_at_levels(in_units.double(), np.r_[0.5, self.levels]))
             found = effects.put_back(found[..., 1:], found[..., :1], self.levels)
@@ -74,15 +79,17 @@ class MLPForecaster:
         # Each is seen twice, or more often where it takes a regression to prepare it.
         known = any(one.role == "known" for one in training.windows.covariates.values())
         chosen = order[: min(self.most_windows, steps * self.batch_size // (6 if known else 2))]
-        tuned = TunedCopy(self.network, training.windows)
+        tuned = TunedCopy(self.twin, training.windows)
         lessons = tuned.lessons(training.take(chosen), rng)
-        tuned.learn(lessons, steps, self.batch_size, self.learning_rate, self.progress)
+        freedom = min(len(lateness) / (WINDOWS_A_STEP * steps), 1)
+        tuned.learn(lessons, steps, self.batch_size, self.learning_rate, freedom, self.progress)
 
         with torch.no_grad():
             *tensors, clues, labels = tuned.lessons(stopping.take(slice(1024)), rng)
             x = Inputs(*tensors)
-            before, after = self.network(x), tuned(x, clues)
-            losses = {s: loss(before.lerp(after, s), labels, x, judge=before) for s in HANDICAPS}
+            first, second, after = self.network(x), self.twin(x), tuned(x, clues)
+            mixes = {0.0: first.lerp(second, 0.5), 0.5: first.lerp(after, 0.5), 1.0: after}
+            losses = {share: loss(mix, labels, x, judge=first) for share, mix in mixes.items()}
         self.share = min(HANDICAPS, key=lambda share: HANDICAPS[share] * losses[share].item())
         self.tuned = tuned if self.share else None
 

@@ -17,7 +17,7 @@ from tauband.nn.heads import MedianHead
 from tauband.scores import pinball_of_error
 
 LEVELS = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
-WEIGHTS = files("tauband.forecasters.mlp") / "weights.npz"
+WEIGHTS = [files("tauband.forecasters.mlp") / f"weights{seed}.npz" for seed in (0, 1)]
 BLOCKS, RULES, CURVES, CODE, HIDDEN, LAST = len(EDGES) - 1, 4, 4, 16, 128, 96
 WINDOW_FACTS, MOMENT_FACTS, BIN_FACTS, SEQUEL_FACTS = 47, 14, 14, 4
 
@@ -50,10 +50,10 @@ class Network(nn.Module):
         self.head = MedianHead(LAST, 1, LEVELS)
 
     @classmethod
-    def pretrained(cls) -> "Network":
-        """The network with the weights that `make pretrain` learnt from simulated series."""
+    def pretrained(cls, twin: int) -> "Network":
+        """Twin 0 or 1. `make pretrain` taught each from simulated series of its own."""
         network = cls()
-        with WEIGHTS.open("rb") as file:
+        with WEIGHTS[twin].open("rb") as file:
             network.load_state_dict({k: torch.from_numpy(v) for k, v in np.load(file).items()})
         return network.eval()
 

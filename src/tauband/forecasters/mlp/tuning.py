@@ -1,6 +1,7 @@
 """Stage 5. Teach a copy of the network the habits of one history, and of its covariates."""
 
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from tauband.forecasters.covariates import Encoder
 from tauband.forecasters.mlp.effects import Effects
 from tauband.forecasters.mlp.moments import Inputs, chunks, describe, rhythm
 from tauband.forecasters.mlp.network import HIDDEN, Network, loss
+from tauband.forecasters.profile import fill, mean
 
 BINS_AHEAD = 8  # Neighbouring horizons teach much the same, so a window lends only a few.
 LONGEST_DELAY = 48
@@ -35,15 +37,22 @@ class TunedCopy(nn.Module):
         self.nudge = nn.Parameter(torch.zeros(count, 3))
 
     def clues(self, windows: Windows, ahead: np.ndarray) -> Tensor:
-        """Each covariate at the bins ahead, as far back as it leads, just now, and of late."""
-        views = [np.zeros((*ahead.shape, 0))]
+        """Each covariate at the bins ahead, as far back as it leads, just now, and of late.
+
+        Each is a departure from its recent mean. The series' level already holds the slow part,
+        and what winter taught about the temperature must not be stretched to summer.
+        """
+        season, memory, _ = rhythm(windows.step.days)
+        views, lately = [np.zeros((*ahead.shape, 0))], np.arange(-max(season, memory), 0)
         for encoder in self.encoders:
-            seen = [encoder.at(windows, ahead)] if encoder.role != "past" else []
+            at = partial(encoder.at, windows, missing=np.nan)
+            seen = [at(ahead)] if encoder.role != "past" else []
             if encoder.role != "static":
-                recent = encoder.at(windows, np.arange(-8, 0))
-                seen += [encoder.at(windows, ahead - self.delays[encoder.name])]
-                seen += [recent[:, -1:], recent.mean(axis=1, keepdims=True)]
-            views += [np.broadcast_to(view, (*ahead.shape, encoder.width)) for view in seen]
+                past = at(lately)
+                recent, usual = (mean(part.mT)[:, None] for part in (past[:, -8:], past))
+                seen += [at(ahead - self.delays[encoder.name]), past[:, -1:], recent]
+                seen = [view - usual for view in seen]
+            views += [np.broadcast_to(fill(one, 0), (*ahead.shape, encoder.width)) for one in seen]
         return torch.from_numpy(np.concatenate(views, axis=-1, dtype=np.float32))
 
     def forward(self, x: Inputs, clues: Tensor) -> Tensor:
@@ -73,6 +82,7 @@ class TunedCopy(nn.Module):
         steps: int,
         batch_size: int,
         rate: float,
+        freedom: float,
         report: Progress | None,
     ) -> None:
         """Adam, written out, since loading torch's optimisers takes as long as half the steps."""
@@ -80,9 +90,9 @@ class TunedCopy(nn.Module):
         weights = parameters_to_vector(parameters).detach()
         vector_to_parameters(weights, parameters)  # From here on they are views of `weights`.
         # The network needs only a touch, whereas the clues' weights start from nothing.
-        haste, (pull, power) = torch.ones_like(weights), torch.zeros(2, len(weights))
+        haste, (pull, power) = torch.full_like(weights, freedom), torch.zeros(2, len(weights))
         haste[: self.hint.numel() + self.nudge.numel()] = 20
-        haste[: self.hint.numel()] = 10
+        haste[: self.hint.numel()] = 3
         for step in range(1, steps + 1):
             rows = torch.randint(len(lessons[0]), (batch_size,))
             *tensors, clues, labels = (tensor.index_select(0, rows) for tensor in lessons)
