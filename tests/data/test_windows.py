@@ -31,6 +31,8 @@ def all_that_shows(windows):
             found = [found(column, FAR) for column in windows.covariates]
         elif name == "earlier":
             found = [found(bins).bins(FAR) for bins in (-500, 500)]
+        elif name == "peers":
+            found = found(2).bins(FAR)
         elif name == "bins":
             found = [found(FAR), found(FAR, local=True), found(np.tile(FAR, (len(windows), 2, 1)))]
         elif callable(found):

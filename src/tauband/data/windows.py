@@ -42,6 +42,15 @@ class Windows:
         issue = (self._issue - np.maximum(bins, 0)).clip(1)
         return Windows(self._panel, self._series, issue, self._horizon)
 
+    def peers(self, most: int) -> "Windows":
+        """For each issue time here, in order, windows on at most so many of the current series."""
+        issues = np.unique(self._issue)
+        current = _current(self._panel, issues)
+        rank = current.cumsum(axis=1, dtype=np.int32)
+        stride = (rank[:, -1:] - 1).clip(0) // most + 1
+        turn, series = np.nonzero(current & (rank % stride == 0))
+        return Windows(self._panel, series, issues[turn], self._horizon)
+
     @property
     def series(self) -> np.ndarray:
         """Per window, the number of its series."""
@@ -255,9 +264,12 @@ class Examples(NamedTuple):
 
 def windows_at(panel: Panel, issues: np.ndarray, horizon: int) -> Windows:
     """One window per issue time and series, for each series that has begun and has not ended."""
-    current = (issues[:, None] >= panel.first_known) & ~panel.ended.T[issues - 1]
-    turn, series = np.nonzero(current)
+    turn, series = np.nonzero(_current(panel, issues))
     return Windows(panel, series, issues[turn], horizon)
+
+
+def _current(panel: Panel, issues: np.ndarray) -> np.ndarray:
+    return (issues[:, None] >= panel.first_known) & ~panel.ended.T[issues - 1]
 
 
 def outcomes(values: np.ndarray, windows: Windows) -> np.ndarray:

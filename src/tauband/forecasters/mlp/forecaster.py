@@ -39,7 +39,7 @@ class MLPForecaster:
     batch_size: int = 128
     learning_rate: float = 7e-4
     most_windows: int = 16_000
-    keeps_issue_times_apart = True  # Each window is forecast from its own past alone.
+    keeps_issue_times_apart = True  # No window is forecast from a later one.
 
     def fit(self, training: Examples, stopping: Examples, levels: np.ndarray) -> None:
         check_steps(batch_size=self.batch_size, most_windows=self.most_windows)
@@ -82,7 +82,9 @@ class MLPForecaster:
         tuned = TunedCopy(self.twin, training.windows)
         lessons = tuned.lessons(training.take(chosen), rng)
         freedom = min(len(lateness) / (WINDOWS_A_STEP * steps), 1)
-        tuned.learn(lessons, steps, self.batch_size, self.learning_rate, freedom, self.progress)
+        for step in tuned.learn(lessons, steps, self.batch_size, self.learning_rate, freedom):
+            if self.progress is not None:
+                self.progress(step, steps)
 
         with torch.no_grad():
             *tensors, clues, labels = tuned.lessons(stopping.take(slice(1024)), rng)

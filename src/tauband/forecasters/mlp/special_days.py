@@ -6,6 +6,7 @@ import numpy as np
 from dateutil.easter import easter
 
 from tauband.data.windows import Windows
+from tauband.forecasters.profile import mean
 
 GUESSES = 14
 # What two past years agree on, by the date and by Easter. The rules of weekdays are less sure: a
@@ -52,7 +53,7 @@ def special_days(
     guesses = [
         *(_strongest(agreed), _strongest(latest), agreed, latest),
         _middle(on(weeks + (weekday + 1) % 7)) - _middle(on(weeks)),  # If it were a Sunday.
-        _mean(unusual(elapsed + _latest_holidays(windows, ahead))),
+        mean(unusual(elapsed + _latest_holidays(windows, ahead)))[..., None],
     ]
     return np.concatenate(guesses, axis=-1, dtype=np.float32)
 
@@ -106,8 +107,3 @@ def _middle(three: np.ndarray) -> np.ndarray:
 def _strongest(guesses: np.ndarray) -> np.ndarray:
     place = np.nan_to_num(np.abs(guesses), nan=-1).argmax(axis=-1, keepdims=True)
     return np.take_along_axis(guesses, place, axis=-1)
-
-
-@np.errstate(invalid="ignore")
-def _mean(guesses: np.ndarray) -> np.ndarray:
-    return np.nansum(guesses, axis=-1, keepdims=True) / (~np.isnan(guesses)).sum(-1, keepdims=True)

@@ -1,5 +1,6 @@
 """Stage 5. Teach a copy of the network the habits of one history, and of its covariates."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
 
@@ -9,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from tauband.data.windows import Examples, Windows
-from tauband.forecasters import Progress
 from tauband.forecasters.covariates import Encoder
 from tauband.forecasters.mlp.effects import Effects
 from tauband.forecasters.mlp.moments import Inputs, chunks, describe, rhythm
 from tauband.forecasters.mlp.network import HIDDEN, Network, loss
+from tauband.forecasters.mlp.peers import news
 from tauband.forecasters.profile import fill, mean
 
 BINS_AHEAD = 8  # Neighbouring horizons teach much the same, so a window lends only a few.
@@ -21,12 +22,14 @@ LONGEST_DELAY = 48
 
 
 class TunedCopy(nn.Module):
-    """A copy of the network that also reads clues: covariates, which no simulator could know."""
+    """A copy of the network that also reads clues: covariates, and news of the other series."""
 
     def __init__(self, network: Network, training: Windows) -> None:
         super().__init__()
         self.network = deepcopy(network)
         self.encoders = [Encoder(name, training) for name in training.covariates]
+        # With bins of a day or more, the other series' news is too old to help.
+        self.has_peers = training.step.days < 1 and np.ptp(training.series) > 0
         sample = training.take(slice(64))
         self.delays = {
             one.name: _delay(one, sample) for one in self.encoders if one.role != "static"
@@ -52,7 +55,9 @@ class TunedCopy(nn.Module):
                 recent, usual = (mean(part.mT)[:, None] for part in (past[:, -8:], past))
                 seen += [at(ahead - self.delays[encoder.name]), past[:, -1:], recent]
                 seen = [view - usual for view in seen]
-            views += [np.broadcast_to(fill(one, 0), (*ahead.shape, encoder.width)) for one in seen]
+            views += seen
+        views += [news(windows)] if self.has_peers else []
+        views = [np.broadcast_to(fill(view, 0), (*ahead.shape, view.shape[-1])) for view in views]
         return torch.from_numpy(np.concatenate(views, axis=-1, dtype=np.float32))
 
     def forward(self, x: Inputs, clues: Tensor) -> Tensor:
@@ -77,19 +82,13 @@ class TunedCopy(nn.Module):
         return [torch.cat(parts) for parts in zip(*pieces, strict=True)]
 
     def learn(
-        self,
-        lessons: list[Tensor],
-        steps: int,
-        batch_size: int,
-        rate: float,
-        freedom: float,
-        report: Progress | None,
-    ) -> None:
-        """Adam, written out, since loading torch's optimisers takes as long as half the steps."""
+        self, lessons: list[Tensor], steps: int, batch_size: int, rate: float, freedom: float
+    ) -> Iterator[int]:
+        """Yield each step once taken. Adam is written out, as torch's optimisers load slowly."""
         parameters = [self.hint, self.nudge, *self.network.parameters()]
         weights = parameters_to_vector(parameters).detach()
         vector_to_parameters(weights, parameters)  # From here on they are views of `weights`.
-        # The network needs only a touch, whereas the clues' weights start from nothing.
+        # The network's weights move at `freedom` times the rate. The clues' start from nothing.
         haste, (pull, power) = torch.full_like(weights, freedom), torch.zeros(2, len(weights))
         haste[: self.hint.numel() + self.nudge.numel()] = 20
         haste[: self.hint.numel()] = 3
@@ -103,8 +102,7 @@ class TunedCopy(nn.Module):
             power.lerp_(slope.square(), 0.001 / (1 - 0.999**step))
             pace = rate * min(step / 10, 1 - (step - 1) / steps)
             weights.addcdiv_(haste * pull, power.sqrt() + 1e-8, value=-pace)
-            if report is not None:
-                report(step, steps)
+            yield step
 
 
 def _delay(encoder: Encoder, windows: Windows) -> int:
