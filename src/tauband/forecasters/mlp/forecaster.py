@@ -81,7 +81,7 @@ class MLPForecaster:
         chosen = order[: min(self.most_windows, steps * self.batch_size // (6 if known else 2))]
         tuned = TunedCopy(self.twin, training.windows)
         lessons = tuned.lessons(training.take(chosen), rng)
-        freedom = min(len(lateness) / (WINDOWS_A_STEP * steps), 1)
+        freedom = min(len(training.windows) / (WINDOWS_A_STEP * steps), 1)
         for step in tuned.learn(lessons, steps, self.batch_size, self.learning_rate, freedom):
             if self.progress is not None:
                 self.progress(step, steps)
